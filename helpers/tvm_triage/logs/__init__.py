@@ -1,0 +1,1 @@
+"""Text from compilers: TVM_LOG_DEBUG specs and records, and pasted errors."""

@@ -1,0 +1,1 @@
+"""Models, their inputs, and the neutral graph through which the rest sees them."""

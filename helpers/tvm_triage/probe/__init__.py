@@ -1,0 +1,1 @@
+"""One operation: probe(case) -> outcome."""

@@ -1,0 +1,34 @@
+"""How TVM is asked to compile."""
+
+from dataclasses import dataclass, field
+
+from tvm_triage.errors import InputError
+
+OPT_LEVELS = range(5)
+EXECUTORS = ("graph", "vm")
+FUSING_PIPELINE = "fuse"
+"""In `passes`: Relax's legalise, fold and fuse passes, which its default build leaves out."""
+
+
+@dataclass(frozen=True)
+class Build:
+    toolchain: str = "relax"
+    target: str = "llvm"
+    opt_level: int = 3
+    executor: str | None = None
+    """None is the toolchain's usual one: the graph executor on Relay. Relax has only the VM."""
+    passes: tuple[str, ...] = ()
+    disabled_passes: tuple[str, ...] = ()
+    config: dict[str, bool | int | float | str] = field(default_factory=dict)
+    prepare: str | None = None
+    """The source text of a file that defines prepare(mod, params)."""
+    log_debug: str | None = None
+    command: tuple[str, ...] = ()
+    """Another compiler to run in TVM's place, with {} for the model's file."""
+    fail_regex: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.opt_level not in OPT_LEVELS:
+            raise InputError(f"The opt level is 0 to 4, not {self.opt_level!r}.")
+        if self.executor not in (None, *EXECUTORS):
+            raise InputError(f"The executor is 'graph' or 'vm', not {self.executor!r}.")

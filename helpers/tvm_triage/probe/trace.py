@@ -1,0 +1,41 @@
+"""Every pass run of one probe."""
+
+from dataclasses import dataclass
+
+# Relax's pipelines are module passes in name, but they only run a sequence.
+SEQUENCES = frozenset({"sequential", "_pipeline", "f_zero_pipeline"})
+
+
+@dataclass(frozen=True)
+class PassRun:
+    """Names repeat, so a run is a name and an occurrence, counted from 1."""
+
+    name: str
+    occurrence: int
+    depth: int
+    stage: str
+    """Either "import" or "build"."""
+    start: float
+    seconds: float | None
+    """None if the run never ended: it raised, crashed or hung."""
+    before: int
+    """An index into the trace's snapshots."""
+    after: int | None
+
+    @property
+    def changed(self) -> bool:
+        return self.after is not None and self.after != self.before
+
+    @property
+    def is_sequence(self) -> bool:
+        return self.name in SEQUENCES
+
+
+@dataclass(frozen=True)
+class Trace:
+    runs: tuple[PassRun, ...]
+    snapshots: tuple[str, ...]
+    """Each distinct IR text once."""
+
+    def find(self, name: str, occurrence: int) -> int | None:
+        return next((i for i, run in enumerate(self.runs) if (run.name, run.occurrence) == (name, occurrence)), None)

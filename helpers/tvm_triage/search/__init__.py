@@ -1,0 +1,1 @@
+"""Searches over probes. None of them knows Relay from Relax."""

@@ -1,0 +1,1 @@
+"""Pictures and widgets. They draw reports, and search nothing."""
