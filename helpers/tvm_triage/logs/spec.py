@@ -1,0 +1,88 @@
+"""The value of TVM_LOG_DEBUG: checking one, and choosing one for a failure."""
+
+import re
+
+from tvm_triage.errors import InputError
+
+# All that C's strtol reads in base 10.
+_LEVEL = re.compile(r"[ \t\n\v\f\r]*[+-]?[0-9]+")
+_EXAMPLE = "write FILE=LEVEL pairs with commas between them, such as ir/transform.cc=0,DEFAULT=-1"
+
+_PASS_NAMES = "ir/transform.cc=0"
+_LOWERING = "relay/backend/te_compiler.cc=1,relay/backend/te_compiler_cache.cc=1"
+_RELAY_PASSES = {
+    "DeadCodeElimination": "relay/transforms/dead_code.cc=1",
+    "FoldConstant": f"relay/transforms/fold_constant.cc=1,{_LOWERING}",
+    "InferType": "relay/transforms/type_infer.cc=1",
+    "LowerTE": _LOWERING,
+    "LowerTensorExpr": _LOWERING,
+    "PlanDevicesCore": "relay/transforms/device_planner.cc=1",
+    "SimplifyExpr": "relay/ir/dataflow_matcher.cc=1",
+    "SimplifyExprPostAlterOp": "relay/ir/dataflow_matcher.cc=1",
+}
+
+
+def validate_spec(spec: str) -> str:
+    """Return the spec unchanged, or raise InputError where a debug build would abort while it loads."""
+    parse_spec(spec)
+    return spec
+
+
+def parse_spec(spec: str) -> dict[str, int]:
+    """The level of each file, by the grammar of TVM's `ParseSpec`, which Relay and Relax share."""
+    if "\0" in spec:
+        raise InputError("TVM_LOG_DEBUG cannot hold a NUL character.")
+    levels: dict[str, int] = {}
+    # TVM reads a name up to the next "=", commas and all, and then a level up to the next comma.
+    position = len(spec) if spec in ("0", "1") else 0
+    while position < len(spec):
+        name, position = _read(spec, position, "=")
+        level, position = _read(spec, position, ",")
+        if not name:
+            raise _refusal("a file name is missing before =")
+        if not level:
+            raise _refusal(f"{name[:80]!r} has no level")
+        if not _LEVEL.fullmatch(level):
+            raise _refusal(f"the level {level[:80]!r} is not a whole number")
+        levels.setdefault(source_key(name), int(float(level)) if len(level) < 300 else -1)
+    return levels
+
+
+def spec_warnings(spec: str) -> list[str]:
+    """Entries that TVM accepts, but that match no source file and so silently log nothing."""
+    return [
+        f"TVM_LOG_DEBUG names {name!r}, which matches no file: use DEFAULT or a path below src/, without spaces."
+        for name in parse_spec(spec)
+        if name != "DEFAULT" and (re.search(r"[\s,;*\"']", name) or "." not in name)
+    ]
+
+
+def enables_logging(spec: str | None) -> bool:
+    return spec not in (None, "", "0")
+
+
+def suggest_spec(dialect: str, stage: str | None, pass_name: str | None = None) -> str:
+    """The spec that says most about a failure, without the flood of DEFAULT=1."""
+    if dialect != "relay":
+        return _PASS_NAMES
+    if pass_name in _RELAY_PASSES:
+        return f"{_PASS_NAMES},{_RELAY_PASSES[pass_name]}"
+    if stage == "import":
+        return f"{_PASS_NAMES},{_RELAY_PASSES['InferType']}"
+    if stage == "pass" and pass_name and not pass_name.startswith("tir."):
+        return f"{_PASS_NAMES},relay/ir/transform.cc=1"
+    return f"{_PASS_NAMES},{_LOWERING}"
+
+
+def source_key(path: str) -> str:
+    """A source file as a spec names it: the part after the last src/."""
+    return path.rpartition("/src/")[2] if "/src/" in path else path.removeprefix("src/")
+
+
+def _read(spec: str, start: int, delimiter: str) -> tuple[str, int]:
+    end = spec.find(delimiter, start)
+    return (spec[start:], len(spec)) if end < 0 else (spec[start:end], end + 1)
+
+
+def _refusal(reason: str) -> InputError:
+    return InputError(f"TVM would abort on this TVM_LOG_DEBUG, because {reason}: {_EXAMPLE}.")
