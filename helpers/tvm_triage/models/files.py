@@ -1,0 +1,77 @@
+"""Opening the files that people bring, and saying what a wrong one really is."""
+
+import codecs
+import os
+import stat
+from pathlib import Path
+
+from tvm_triage.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+_HEAD_BYTES = 4096
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_SIGNATURES = {
+    b"PK\x03\x04": "a zip archive, as PyTorch checkpoints and .npz files are",
+    b"\x1f\x8b": "a gzip archive",
+    b"\x93NUMPY": "a NumPy array",
+    b"\x89HDF": "an HDF5 file, as Keras writes",
+    b"\x89PNG": "a PNG image",
+    b"\xff\xd8\xff": "a JPEG image",
+    b"%PDF": "a PDF document",
+    b"GGUF": "a GGUF model",
+    b"\x7fELF": "a compiled library or program",
+    **{bytes([0x80, protocol]): "a Python pickle" for protocol in range(2, 6)},
+}
+_SIGNATURES_AT_4 = {b"TFL3": "a TensorFlow Lite model", b"ORTM": "a model in ONNX Runtime's own format"}
+
+
+def as_path(source: PathLike) -> Path:
+    return Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on a name such as "~x.onnx")
+
+
+def read_head(path: Path, role: str) -> bytes:
+    """The first bytes of a file that must exist and hold something. `role` is such as "model"."""
+    try:
+        mode = path.stat().st_mode
+        if not stat.S_ISREG(mode):
+            raise InputError(f"The {role} {path} is {'a folder, ' if stat.S_ISDIR(mode) else ''}not a file.")
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+    except (FileNotFoundError, NotADirectoryError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        state = "is a link to a file that does not exist" if os.path.islink(path) else "does not exist"  # noqa: PTH114
+        raise InputError(f"The {role} {path} {state}.") from None
+    except OSError as error:
+        raise InputError(f"The {role} {path} cannot be read: {error.strerror}.") from None
+    if not head:
+        raise InputError(f"The {role} {path} is empty.")
+    if is_lfs_pointer(head):
+        raise InputError(f"The {role} {path} is a Git LFS pointer, not the file itself: run `git lfs pull`.")
+    return head
+
+
+def is_lfs_pointer(head: bytes) -> bool:
+    return head.removeprefix(codecs.BOM_UTF8).startswith(b"version https://git-lfs")
+
+
+def other_format(head: bytes) -> str | None:
+    """What a file that starts like this is, if it is of a well-known kind."""
+    for signature, kind in _SIGNATURES.items():
+        if head.startswith(signature):
+            return kind
+    if head[8:10] == b'{"' and head[4:8] == bytes(4):
+        return "a safetensors file, which holds weights and no graph"
+    if decode(head).lstrip().lower().startswith(("<!doctype html", "<html")):
+        return "a web page, as a failed download leaves"
+    return _SIGNATURES_AT_4.get(head[4:8])
+
+
+def decode(data: bytes) -> str:
+    """Text as editors and PowerShell save it."""
+    return data.decode("utf-16" if data.startswith(_UTF16_MARKS) else "utf-8-sig", errors="replace")
+
+
+def is_text(head: bytes) -> bool:
+    return bool(head) and all(char >= " " or char in "\t\n\r\f" for char in decode(head))

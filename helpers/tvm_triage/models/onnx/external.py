@@ -1,0 +1,73 @@
+"""Checking the weights that a model keeps in other files, without reading them."""
+
+import math
+import os
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path, PureWindowsPath
+
+import onnx
+
+from tvm_triage.errors import InputError
+from tvm_triage.models.files import read_head
+
+_ROLE = "model's external data file"
+
+
+def check_external_data(tensors: Iterable[onnx.TensorProto], folder: Path | None) -> None:
+    size_of = cache(lambda location: _size_of(location, folder))
+    for tensor in tensors:
+        if tensor.data_location != onnx.TensorProto.EXTERNAL:
+            continue
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        location = entries.get("location")
+        if not location or not isinstance(location, str):
+            raise InputError(f"The tensor {tensor.name!r} is marked as external data, but names no file.")
+        offset, length = (_number(entries, key, tensor.name) for key in ("offset", "length"))
+        end, size = offset + (length or _least_bytes(tensor)), size_of(location)
+        if end > size:
+            raise InputError(
+                f"The {_ROLE} {location} is truncated: it has {size:,} bytes, "
+                f"and the tensor {tensor.name!r} needs {end:,}."
+            )
+
+
+def _number(entries: dict[str, str], key: str, tensor: str) -> int:
+    text = str(entries.get(key) or "0")
+    if not re.fullmatch(r"[0-9]{1,19}", text):
+        raise InputError(f"The external data of the tensor {tensor!r} has the {key} {text!r}, which is no byte count.")
+    return int(text)
+
+
+def _least_bytes(tensor: onnx.TensorProto) -> int:
+    if tensor.data_type not in onnx.helper.get_all_tensor_dtypes():
+        return 0
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
+    packed = re.match(r"(?:u?int|float)([246])(?!\d)", dtype.name)
+    bits = int(packed[1]) if packed else 8 * dtype.itemsize
+    return (math.prod(tensor.dims) * bits + 7) // 8
+
+
+def _size_of(location: str, folder: Path | None) -> int:
+    if folder is None:
+        raise InputError(
+            f"The model keeps weights in {location}, and a model in memory has no folder to find that in: "
+            "give the model's path instead."
+        )
+    path = folder / location
+    if "\0" in location or PureWindowsPath(location).anchor or not _is_inside(path, folder):
+        raise InputError(
+            f"The {_ROLE} {location!r} lies outside the model's folder, or links to a file that does, "
+            "so it is refused: copy it in beside the model."
+        )
+    if not os.path.lexists(path):
+        raise InputError(f"The {_ROLE} {location} is missing: it must lie beside the model, in {folder}.")
+    if path.is_file() and path.stat().st_size == 0:
+        return 0
+    read_head(path, _ROLE)
+    return path.stat().st_size
+
+
+def _is_inside(path: Path, folder: Path) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))

@@ -1,0 +1,73 @@
+"""Running an installer or another Python, so that nothing outlives an interruption."""
+
+import subprocess
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from tvm_triage.errors import ToolchainError
+from tvm_triage.probe.toolchains.toolchain import isolated_environment
+
+Progress = Callable[[str], None]
+Command = Sequence[str | Path]
+
+_KEPT_LINES = 200
+
+
+def answer(command: Command, timeout: float = 30) -> str | None:
+    """What a quick command prints, or None if it is missing, fails or hangs."""
+    with suppress(OSError, subprocess.TimeoutExpired), started(command, isolated_environment()) as process:
+        output, _ = process.communicate(timeout=timeout)
+        return output.strip() if process.returncode == 0 else None
+    return None
+
+
+def run(command: Command, purpose: str, on_line: Progress | None = None) -> None:
+    """Runs a long command. If it fails, the error says "Could not <purpose>" and why."""
+    lines: deque[str] = deque(maxlen=_KEPT_LINES)
+    with started(command, isolated_environment(), stderr=subprocess.STDOUT) as process:
+        for line in filter(None, map(str.strip, process.stdout or ())):
+            lines.append(line)
+            if on_line:
+                on_line(line)
+        if process.wait():
+            raise ToolchainError(f"Could not {purpose}: {_reason(list(lines), process.returncode)}")
+
+
+def _reason(lines: list[str], status: int) -> str:
+    # pip reports a network that it cannot reach as a package that does not exist.
+    if any("connection broken" in line for line in lines):
+        return "the package index cannot be reached."
+    errors = [line for line in lines if line.lower().startswith(("error", "critical"))]
+    return (errors[:1] or lines[-1:] or [f"it ended with status {status}."])[0].removeprefix("ERROR: ")
+
+
+@contextmanager
+def started(
+    command: Command, env: Mapping[str, str], stderr: int = subprocess.PIPE
+) -> Iterator["subprocess.Popen[str]"]:
+    with subprocess.Popen(
+        command,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        encoding="utf-8",
+        errors="replace",
+    ) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                _kill_with_children(process.pid)
+
+
+def _kill_with_children(pid: int) -> None:
+    import psutil
+
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        for process in [parent, *parent.children(recursive=True)]:
+            with suppress(psutil.Error):
+                process.kill()
