@@ -14,3 +14,6 @@ MAX_TEXT_MODEL_BYTES = 256 * 2**20
 
 MAX_RANK = 32
 """The dimensions of one shape: as many as numpy 1, which Relay needs, can hold."""
+
+MAX_ERROR_TEXT_CHARACTERS = 32_000_000
+"""An error text to explain, which is read whole. A TVM_LOG_DEBUG log is streamed, and has no limit."""

@@ -15,6 +15,8 @@ Shapes = Mapping[str, Sequence[int] | int] | Sequence[str]
 Dims = tuple[int, ...]
 
 _FORMS = "x=1,3,224,224, x:[1,3,224,224], x:1x3x224x224 or batch=1"
+# tvmc takes all shapes in one string: "a:[1,3] b:[2]".
+_SEVERAL = re.compile(r"(?<=[0-9]\])[\s,;]+(?=[^\s=:,;])")
 _BRACKETS = ("[]", "()")
 _QUOTES = ("''", '""')
 
@@ -90,10 +92,15 @@ def _given(shapes: Shapes) -> dict[str, Dims]:
     if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
         raise InputError(f"Shapes go by name, as in {{'x': (1, 3, 224, 224)}}, not {shapes!r}.")
     given: dict[str, Dims] = {}
-    for name, dims in map(parse_shape, texts):
+    for name, dims in (parse_shape(part) for text in texts for part in _SEVERAL.split(text)):
         if given.setdefault(name, dims) != dims:
             raise InputError(f"{name!r} is given two shapes, {list(given[name])} and {list(dims)}.")
     return given
+
+
+def is_size(dim: Dim) -> bool:
+    """Some exporters write -1 for a size that they do not know."""
+    return isinstance(dim, int) and dim >= 0
 
 
 def is_symbol(dim: Dim) -> bool:
@@ -127,6 +134,5 @@ class Sizes:
 def fits(tensor: Tensor, dims: Dims) -> bool:
     if tensor.shape is None:
         return True
-    # Some exporters write -1 for an unknown size.
     pairs = zip(tensor.shape, dims, strict=False)
-    return len(tensor.shape) == len(dims) and all(isinstance(dim, str) or dim < 0 or dim == size for dim, size in pairs)
+    return len(tensor.shape) == len(dims) and all(dim == size or not is_size(dim) for dim, size in pairs)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import importlib.util
 import mmap
 import platform
 import re
+import struct
 import sys
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,8 @@ _SHOWN_IF_ON = (
     *("CUDA_VERSION", "USE_CUDNN", "USE_CUBLAS", "USE_CUTLASS", "USE_TENSORRT_CODEGEN", "USE_ROCM", "USE_OPENCL"),
     *("USE_VULKAN", "USE_METAL", "USE_HEXAGON", "USE_ARM_COMPUTE_LIB", "USE_DNNL", "USE_CSINN"),
 )
+# A VLOG in src/ir/transform.cc from 0.13 to 0.27, which the compiler drops unless logging is compiled in.
+_DEBUG_MESSAGE = b"Executing module pass"
 # CMake's words for false, and TVM's own.
 _OFF = re.compile(r"|0|OFF|NO|N|FALSE|IGNORE|NONE|.*NOT-?FOUND", re.IGNORECASE)
 
@@ -29,11 +33,11 @@ def describe() -> dict[str, Any]:
         "dialect": "relay" if importlib.util.find_spec("tvm.relay") else "relax",
         "version": str(tvm.__version__),
         "commit": _commit(built_with),
-        "vendor": _vendor(tvm, built_with),
+        "vendor": _vendor(built_with),
         "python_version": platform.python_version(),
         "platform": f"{platform.system()} {platform.machine()}",
         "flags": shown_flags(built_with) or _observed_flags(tvm),
-        "debug_logging": _has_debug_logging(tvm, built_with),
+        "debug_logging": _has_debug_logging(built_with),
         "onnx_version": onnx and onnx.__version__,
         "onnx_ir_version": onnx and int(onnx.IR_VERSION),
     }
@@ -83,11 +87,37 @@ def _commit(built_with: dict[str, str]) -> str | None:
     return commit[1] if commit else None
 
 
-def _vendor(tvm: Any, built_with: dict[str, str]) -> str | None:
-    """T-Head's fork gives upstream's version number, but only it has the CSI-NN back end, wheel or source build."""
-    has_csinn = "USE_CSINN" in built_with or tvm.get_global_func("relay.ext.csinn", allow_missing=True) is not None
-    return "T-Head" if has_csinn else None
+def _vendor(built_with: dict[str, str]) -> str | None:
+    """T-Head's fork gives upstream's version number, but only it has this option, as a wheel or a source build."""
+    return "T-Head" if "USE_CSINN" in built_with else None
 
 
-def _has_debug_logging(tvm: Any, built_with: dict[str, str]) -> bool:
-    return _is_on(built_with.get("USE_RELAY_DEBUG", ""))
+def _has_debug_logging(built_with: dict[str, str]) -> bool:
+    """Since 0.20 it is a bare compiler flag that nothing records, so the library has to show it."""
+    return _is_on(built_with.get("USE_RELAY_DEBUG", "")) or any(map(holds_debug_messages, loaded_libraries()))
+
+
+def loaded_libraries() -> list[Path]:
+    """TVM keeps its handles in private names, alone or in a dict, in a module that has moved between versions."""
+    modules = [sys.modules[name] for name in ("tvm._ffi.base", "tvm.base") if name in sys.modules]
+    values = [value for module in modules for name, value in vars(module).items() if "LIB" in name]
+    values += [inner for value in values if isinstance(value, dict) for inner in value.values()]
+    paths = {Path(value._name) for value in values if isinstance(value, ctypes.CDLL) and value._name}
+    return sorted(path for path in paths if path.is_file())
+
+
+def holds_debug_messages(library: Path) -> bool:
+    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data.find(_DEBUG_MESSAGE, *_constants_range(data)) >= 0
+
+
+def _constants_range(data: mmap.mmap) -> tuple[int, int]:
+    """An ELF file's .rodata, which is a fraction of it; else the whole file."""
+    if data[:6] == b"\x7fELF\x02\x01":  # 64 bits, little-endian.
+        table, entry_size, count, names = struct.unpack_from("<Q10xHHH", data, 0x28)
+        sections = [struct.unpack_from("<I20xQQ", data, table + index * entry_size) for index in range(count)]
+        for name, offset, size in sections:
+            start = sections[names][1] + name
+            if data[start : start + 8] == b".rodata\0":
+                return offset, offset + size
+    return 0, len(data)

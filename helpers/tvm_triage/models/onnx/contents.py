@@ -43,11 +43,15 @@ def check_size(proto: onnx.ModelProto, subject: str) -> None:
         return count, depth
 
     try:
-        too_deep = measure(proto.graph.node)[1] > limits.MAX_NESTING
+        _, nesting = measure(proto.graph.node)
     except RecursionError:
         raise InputError(f"{subject} has functions or bodies nested hundreds deep, which is too deep.") from None
-    if too_deep:
-        raise InputError(f"{subject} has Ifs or Loops nested deeper than the limit of {limits.MAX_NESTING}.")
+    if nesting > limits.MAX_NESTING:
+        raise too_deep(subject)
+
+
+def too_deep(subject: str) -> InputError:
+    return InputError(f"{subject} has Ifs or Loops nested deeper than the limit of {limits.MAX_NESTING}.")
 
 
 def stored_tensors(proto: onnx.ModelProto) -> Iterator[onnx.TensorProto]:

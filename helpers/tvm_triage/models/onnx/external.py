@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path, PureWindowsPath
 
@@ -15,8 +15,9 @@ from tvm_triage.models.files import read_head
 _ROLE = "model's external data file"
 
 
-def check_external_data(tensors: Iterable[onnx.TensorProto], folder: Path | None) -> None:
-    size_of = cache(lambda location: _size_of(location, folder))
+def check_external_data(tensors: Iterable[onnx.TensorProto], homes: Sequence[Path]) -> None:
+    """Data is looked for in the first of `homes`, and may link into any of them. A model in memory has none."""
+    size_of = cache(lambda location: _size_of(location, homes))
     for tensor in tensors:
         if tensor.data_location != onnx.TensorProto.EXTERNAL:
             continue
@@ -25,7 +26,10 @@ def check_external_data(tensors: Iterable[onnx.TensorProto], folder: Path | None
         if not location or not isinstance(location, str):
             raise InputError(f"The tensor {tensor.name!r} is marked as external data, but names no file.")
         offset, length = (_number(entries, key, tensor.name) for key in ("offset", "length"))
-        end, size = offset + (length or _least_bytes(tensor)), size_of(location)
+        size, needed = size_of(location), _least_bytes(tensor)
+        if 0 < length < needed:
+            raise InputError(f"The data of the tensor {tensor.name!r} is {length:,} bytes long, but needs {needed:,}.")
+        end = offset + (length or needed)
         if end > size:
             raise InputError(
                 f"The {_ROLE} {location} is truncated: it has {size:,} bytes, "
@@ -49,20 +53,20 @@ def _least_bytes(tensor: onnx.TensorProto) -> int:
     return (math.prod(tensor.dims) * bits + 7) // 8
 
 
-def _size_of(location: str, folder: Path | None) -> int:
-    if folder is None:
+def _size_of(location: str, homes: Sequence[Path]) -> int:
+    if not homes:
         raise InputError(
             f"The model keeps weights in {location}, and a model in memory has no folder to find that in: "
             "give the model's path instead."
         )
-    path = folder / location
-    if "\0" in location or PureWindowsPath(location).anchor or not _is_inside(path, folder):
+    path = homes[0] / location
+    if "\0" in location or PureWindowsPath(location).anchor or not any(_is_inside(path, home) for home in homes):
         raise InputError(
             f"The {_ROLE} {location!r} lies outside the model's folder, or links to a file that does, "
             "so it is refused: copy it in beside the model."
         )
     if not os.path.lexists(path):
-        raise InputError(f"The {_ROLE} {location} is missing: it must lie beside the model, in {folder}.")
+        raise InputError(f"The {_ROLE} {location} is missing: it must lie beside the model, in {homes[0]}.")
     if path.is_file() and path.stat().st_size == 0:
         return 0
     read_head(path, _ROLE)

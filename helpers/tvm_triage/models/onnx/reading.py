@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from tvm_triage import limits
 from tvm_triage.errors import InputError
 from tvm_triage.models.files import PathLike, as_path, decode, is_text, other_format, read_head
-from tvm_triage.models.onnx.contents import check_size, stored_tensors
+from tvm_triage.models.onnx.contents import check_size, stored_tensors, too_deep
 from tvm_triage.models.onnx.external import check_external_data
 
 _IR_VERSION_TAG = b"\x08"  # Every writer puts this field first.
@@ -32,14 +32,17 @@ def read_onnx(source: PathLike | onnx.ModelProto) -> OnnxFile:
     if isinstance(source, onnx.ModelProto):
         model = OnnxFile(onnx.ModelProto(), None, source.graph.name or "model")
         model.proto.CopyFrom(source)
+        homes = []
         subject = "The model"
     else:
         path = as_path(source)
         model = OnnxFile(_parse(path), path.absolute().parent, path.name)
+        # Hugging Face's cache links the model and its data into one other folder.
+        homes = [path.absolute().parent, path.resolve().parent]
         subject = f"The model {path}"
     _check_whole(model.proto, subject)
     check_size(model.proto, subject)
-    check_external_data(stored_tensors(model.proto), model.folder)
+    check_external_data(stored_tensors(model.proto), homes)
     return model
 
 
@@ -54,49 +57,53 @@ def _parse(path: Path) -> onnx.ModelProto:
         return _parse_text(decode(path.read_bytes()), path)
     if size >= _PROTOBUF_LIMIT:
         raise InputError(f"{path} is over 2 GB, which no ONNX file can be: larger weights go in external data.")
+    return _parse_binary(path.read_bytes(), path)
+
+
+def _parse_binary(data: bytes, path: Path) -> onnx.ModelProto:
     try:
-        proto = onnx.ModelProto.FromString(path.read_bytes())
+        proto: onnx.ModelProto = onnx.ModelProto.FromString(data)
+        if proto.HasField("graph"):
+            return proto
     except DecodeError as error:
-        raise InputError(_why_undecodable(path, head, error)) from None
-    if not proto.HasField("graph") and not (proto.ir_version and _is_only_a_header(proto)):
-        raise InputError(f"{path} is not an ONNX model: it holds no graph.")
-    return proto
+        if re.search("depth|recursion|nest", str(error), re.IGNORECASE):
+            raise too_deep(f"The model {path}") from None
+    if _is_tensor(data):
+        raise InputError(f"{path} is not an ONNX model: it is one tensor, such as a test input.")
+    if data.startswith(_IR_VERSION_TAG):
+        raise InputError(f"The model {path} is truncated or damaged: it starts like an ONNX file, but is not whole.")
+    raise InputError(f"{path} is not an ONNX model.")
 
 
-def _is_only_a_header(proto: onnx.ModelProto) -> bool:
-    """A tensor's .pb file parses as a model too, with its data left over as unknown fields."""
-    size = proto.ByteSize()
-    proto.DiscardUnknownFields()
-    return proto.ByteSize() == size
-
-
-def _why_undecodable(path: Path, head: bytes, error: DecodeError) -> str:
-    if re.search("depth|recursion|nest", str(error), re.IGNORECASE):
-        return f"The model {path} has Ifs or Loops nested deeper than the limit of {limits.MAX_NESTING}."
-    if head.startswith(_IR_VERSION_TAG):
-        return f"The model {path} is truncated or damaged: it starts like an ONNX file, but cannot be read to its end."
-    return f"{path} is not an ONNX model."
+def _is_tensor(data: bytes) -> bool:
+    try:
+        return bool(onnx.TensorProto.FromString(data).data_type)
+    except DecodeError:
+        return False
 
 
 def _parse_text(text: str, path: Path) -> onnx.ModelProto:
     """ONNX has three text forms, and people give them any extension."""
     start = re.sub(r"(?m)^\s*#.*", "", text[:65536]).lstrip()
+    proto = onnx.ModelProto()
     try:
         if start.startswith("{") and '"graph"' in text:
-            return json_format.Parse(text, onnx.ModelProto())
-        if re.match(rf"({'|'.join(onnx.ModelProto.DESCRIPTOR.fields_by_name)})\s*[:{{]", start):
-            return text_format.Parse(text, onnx.ModelProto())
-        if re.match(r"<\s*\w+\s*:", start):
-            return onnx.parser.parse_model(text)
+            json_format.Parse(text, proto)
+        elif re.match(rf"({'|'.join(onnx.ModelProto.DESCRIPTOR.fields_by_name)})\s*[:{{]", start):
+            text_format.Parse(text, proto)
+        elif re.match(r"<\s*\w+\s*:", start):
+            proto = onnx.parser.parse_model(text)
+        else:
+            raise InputError(f"{path} is not an ONNX model: it is text in none of ONNX's forms.")
     except (json_format.ParseError, text_format.ParseError, onnx.parser.ParseError, RecursionError) as error:
         raise InputError(f"{path} is not valid ONNX text: {' '.join(str(error).split())[:300]}.") from None
-    raise InputError(f"{path} is not an ONNX model: it is text in none of ONNX's forms.")
+    return proto
 
 
 def _check_whole(proto: onnx.ModelProto, subject: str) -> None:
     """A file cut off between two fields still parses. The graph and the opsets come last."""
     if not proto.HasField("graph"):
-        raise InputError(f"{subject} holds no graph, so it may be truncated.")
+        raise InputError(f"{subject} holds no graph.")
     if not proto.opset_import:
         raise InputError(f"{subject} names no opset, so it is truncated or was never finished.")
     if not proto.graph.output:

@@ -1,5 +1,6 @@
 """Running an installer or another Python, so that nothing outlives an interruption."""
 
+import os
 import subprocess
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -7,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tvm_triage.errors import ToolchainError
-from tvm_triage.probe.toolchains.toolchain import isolated_environment
+from tvm_triage.probe.toolchains.toolchain import ISOLATION
 
 Progress = Callable[[str], None]
 Command = Sequence[str | Path]
@@ -17,7 +18,7 @@ _KEPT_LINES = 200
 
 def answer(command: Command, timeout: float = 30) -> str | None:
     """What a quick command prints, or None if it is missing, fails or hangs."""
-    with suppress(OSError, subprocess.TimeoutExpired), started(command, isolated_environment()) as process:
+    with suppress(OSError, subprocess.TimeoutExpired), started(command, ISOLATION) as process:
         output, _ = process.communicate(timeout=timeout)
         return output.strip() if process.returncode == 0 else None
     return None
@@ -26,7 +27,7 @@ def answer(command: Command, timeout: float = 30) -> str | None:
 def run(command: Command, purpose: str, on_line: Progress | None = None) -> None:
     """Runs a long command. If it fails, the error says "Could not <purpose>" and why."""
     lines: deque[str] = deque(maxlen=_KEPT_LINES)
-    with started(command, isolated_environment(), stderr=subprocess.STDOUT) as process:
+    with started(command, ISOLATION, stderr=subprocess.STDOUT) as process:
         for line in filter(None, map(str.strip, process.stdout or ())):
             lines.append(line)
             if on_line:
@@ -49,7 +50,7 @@ def started(
 ) -> Iterator["subprocess.Popen[str]"]:
     with subprocess.Popen(
         command,
-        env=env,
+        env={**os.environ, **env},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=stderr,

@@ -1,11 +1,10 @@
 """Where a TVM is, and what it is."""
 
-import os
 from dataclasses import dataclass, field
 from typing import Literal
 
-# These point at this environment's packages, which another Python may not be able to load.
-_OUR_PYTHON_VARIABLES = ("PYTHONPATH", "PYTHONHOME")
+ISOLATION = {"PYTHONPATH": "", "PYTHONHOME": "", "TVM_LIBRARY_PATH": ""}
+"""Keeps the user's own TVM and packages out of an environment that we made. Empty counts as unset for all three."""
 
 
 @dataclass(frozen=True)
@@ -15,19 +14,7 @@ class Toolchain:
     env: dict[str, str] = field(default_factory=dict)
     """Variables to set on top of the user's own, such as PYTHONPATH and TVM_LIBRARY_PATH for a source build."""
     note: str | None = None
-    """Where this TVM comes from."""
-    managed: bool = False
-    """Whether we made its environment."""
-
-    def environment(self) -> dict[str, str]:
-        """All the variables to start this Python with."""
-        return (isolated_environment() if self.managed else dict(os.environ)) | self.env
-
-
-def isolated_environment() -> dict[str, str]:
-    """The user's variables, less those that would put their own TVM or packages in place of ours."""
-    hidden = (*_OUR_PYTHON_VARIABLES, "TVM_LIBRARY_PATH", "TVM_HOME")
-    return {key: value for key, value in os.environ.items() if key not in hidden}
+    """Where this TVM comes from, if we installed it. Reports take their words from ToolchainInfo instead."""
 
 
 @dataclass(frozen=True)

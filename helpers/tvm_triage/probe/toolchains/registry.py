@@ -13,7 +13,7 @@ from tvm_triage.probe.toolchains import relay, settings
 from tvm_triage.probe.toolchains.commands import Progress
 from tvm_triage.probe.toolchains.inspection import inspect
 from tvm_triage.probe.toolchains.settings import Saved
-from tvm_triage.probe.toolchains.toolchain import Toolchain, ToolchainInfo
+from tvm_triage.probe.toolchains.toolchain import ISOLATION, Toolchain, ToolchainInfo
 from tvm_triage.probe.toolchains.venvs import Venv, python_in
 
 RELAX, RELAY = "relax", "relay"
@@ -37,8 +37,12 @@ def resolve(name_or_python: str | os.PathLike[str], on_progress: Progress | None
         return _ready(name, saved[name], on_progress)
     if name.startswith("python") and shutil.which(name):
         return Toolchain(UNNAMED, _python_at(name))
-    names = ", ".join([RELAX, RELAY, *saved])
-    raise ToolchainError(f"There is no toolchain {name!r}: give one of {names}, or the path of a Python.")
+    raise ToolchainError(f"There is no toolchain {name!r}: give one of {', '.join(names())}, or the path of a Python.")
+
+
+def names() -> list[str]:
+    """Every name that `resolve` knows, whether or not its toolchain is there now."""
+    return [RELAX, RELAY, *settings.load()]
 
 
 def installed() -> list[Toolchain]:
@@ -129,8 +133,9 @@ def _ready(name: str, saved: Saved, on_progress: Progress | None) -> Toolchain:
 def _toolchain(name: str, saved: Saved) -> Toolchain:
     if saved.python:
         return Toolchain(name, saved.python, saved.env)
-    note = relay.NOTE if name == RELAY else None
-    return Toolchain(name, str(_venv(name, saved).python), saved.env, note, managed=True)
+    asked = " ".join(re.split(r"[/\\]", requirement)[-1] for requirement in saved.requirements)  # No path or URL.
+    note = relay.NOTE if name == RELAY else f"pip: {asked}"
+    return Toolchain(name, str(_venv(name, saved).python), ISOLATION | saved.env, note)
 
 
 def _is_present(name: str, saved: Saved) -> bool:

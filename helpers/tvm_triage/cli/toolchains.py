@@ -1,0 +1,114 @@
+"""tvm-triage toolchains: list, add, check and remove the TVMs that a model can be tried on."""
+
+import argparse
+import json
+import sys
+from dataclasses import asdict
+from typing import Any
+
+from tvm_triage.errors import InputError, ToolchainError
+from tvm_triage.probe import toolchains
+from tvm_triage.probe.toolchains import Toolchain, ToolchainInfo
+
+SCHEMA = 1
+
+
+def add_parser(subparsers: "argparse._SubParsersAction[Any]") -> None:
+    parser = subparsers.add_parser("toolchains", help="list, add, check and remove TVMs", description=__doc__)
+    parser.set_defaults(run=_list)
+    actions = parser.add_subparsers(metavar="ACTION")
+    actions.add_parser("list", help="show the toolchains that are there, starting none (the default)")
+
+    add = actions.add_parser("add", help="save a Python that has TVM, or install a TVM with pip, under a name")
+    add.add_argument("name")
+    source = add.add_mutually_exclusive_group(required=True)
+    source.add_argument("--python", metavar="PATH", help="a Python that can import TVM; nothing is installed into it")
+    source.add_argument("--pip", nargs="+", metavar="REQUIREMENT", help="such as apache-tvm==0.26.0")
+    add.add_argument("--python-version", metavar="3.X", help="the Python for --pip (default: this one)")
+    add.add_argument("--env", action="append", default=[], metavar="KEY=VALUE", help="such as PYTHONPATH; repeatable")
+    add.set_defaults(run=_add)
+
+    check = actions.add_parser("check", help="start toolchains, and show version, build flags and debug logging")
+    check.add_argument("names", nargs="*", metavar="NAME_OR_PYTHON", help="default: all that are there")
+    check.add_argument("--json", action="store_true", help="print one JSON object")
+    check.set_defaults(run=_check)
+
+    remove = actions.add_parser("remove", help="forget a name, and delete its environment if tvm-triage made it")
+    remove.add_argument("name")
+    remove.set_defaults(run=_remove)
+
+
+def _list(_: argparse.Namespace) -> int:
+    rows = {name: f"not installed: try `tvm-triage toolchains check {name}`" for name in toolchains.names()}
+    rows |= {toolchain.name: _origin(toolchain) for toolchain in toolchains.installed()}
+    width = max(map(len, rows))
+    for name, origin in rows.items():
+        print(f"{name:{width}}  {origin}")
+    return 0
+
+
+def _origin(toolchain: Toolchain) -> str:
+    return f"{toolchain.python} ({toolchain.note})" if toolchain.note else toolchain.python
+
+
+def _add(args: argparse.Namespace) -> int:
+    env = dict(map(_assignment, args.env))
+    if args.pip:
+        info = toolchains.add_requirements(args.name, args.pip, env, args.python_version, _progress)
+    elif args.python_version:
+        raise InputError("--python-version goes with --pip, not with --python.")
+    else:
+        info = toolchains.add_python(args.name, args.python, env)
+    print(_described(args.name, info))
+    return 0
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--env takes KEY=VALUE, not {text!r}.")
+    return key, value
+
+
+def _check(args: argparse.Namespace) -> int:
+    """One broken toolchain does not hide the others."""
+    results = {name: _try(name) for name in args.names or [toolchain.name for toolchain in toolchains.installed()]}
+    working = {name: info for name, info in results.items() if isinstance(info, ToolchainInfo)}
+    errors = {name: error for name, error in results.items() if isinstance(error, str)}
+    if args.json:
+        described = {name: asdict(info) for name, info in working.items()}
+        print(json.dumps({"schema": SCHEMA, "toolchains": described, "errors": errors}, indent=2))
+    elif working:
+        print("\n\n".join(_described(name, info) for name, info in working.items()))
+    for error in errors.values():
+        print(error, file=sys.stderr)
+    return 2 if errors else 0
+
+
+def _try(name: str) -> ToolchainInfo | str:
+    try:
+        return toolchains.inspect(toolchains.resolve(name, _progress))
+    except ToolchainError as error:
+        return str(error)
+
+
+def _described(name: str, info: ToolchainInfo) -> str:
+    onnx = f"{info.onnx_version}, which reads IR versions up to {info.onnx_ir_version}"
+    return "\n".join(
+        [
+            f"{name}: {info}",
+            f"  build flags    {' '.join(f'{flag}={value}' for flag, value in info.flags.items())}",
+            f"  debug logging  {'compiled in' if info.debug_logging else 'compiled out: TVM_LOG_DEBUG does nothing'}",
+            f"  onnx           {onnx if info.onnx_version else 'missing, and ONNX models need it'}",
+        ]
+    )
+
+
+def _remove(args: argparse.Namespace) -> int:
+    toolchains.remove(args.name, _progress)
+    print(f"Removed {args.name}.")
+    return 0
+
+
+def _progress(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
