@@ -26,6 +26,7 @@ _BOUNDARY = re.compile(
 _HEADER = re.compile(r"\[\d\d:\d\d:\d\d\] ([^\n]{1,1000}?):(\d{1,9}):(?: |$)", re.MULTILINE)
 _MARKER = re.compile(r"\[tvm-triage\] in (?:run (\d{1,9})|no run)$", re.MULTILINE)
 _LABELS = re.compile(r"(?:(?:VM )?[\w.]{1,200}:(?: |$)){0,100}", re.MULTILINE)
+_EXECUTING = re.compile(r"Executing \w+ pass with")
 _PASS_LIKE = re.compile(r"VM \w+|[a-z_]+\.[\w.]+|[A-Z][a-z0-9]*[A-Z][A-Za-z0-9]*|Build|Inline|Legalize")
 
 
@@ -179,7 +180,7 @@ def _split_context(message: str) -> tuple[tuple[str, ...], str]:
     """TVM puts only ": " between context and message, so a message's own "Warning: " is told by its looks."""
     labels = _LABELS.match(message)
     names = [name.lstrip() for name in labels[0].split(":")[:-1]] if labels else []
-    if not message.startswith(("Executing module pass", "Executing function pass"), len(": ".join(names)) + 2):
+    if not _EXECUTING.match(message, len(": ".join(names)) + 2):
         while names and not _PASS_LIKE.fullmatch(names[-1]):
             names.pop()
     return tuple(names), message[len(": ".join(names)) + 1 :] if names else message

@@ -24,15 +24,15 @@ _RELAY_PASSES = {
 
 def validate_spec(spec: str) -> str:
     """Return the spec unchanged, or raise InputError where a debug build would abort while it loads."""
-    parse_spec(spec)
+    _files_of(spec)
     return spec
 
 
-def parse_spec(spec: str) -> dict[str, int]:
-    """The level of each file, by the grammar of TVM's `ParseSpec`, which Relay and Relax share."""
+def _files_of(spec: str) -> list[str]:
+    """Follows TVM's `ParseSpec`, whose grammar has been the same since 0.9."""
     if "\0" in spec:
         raise InputError("TVM_LOG_DEBUG cannot hold a NUL character.")
-    levels: dict[str, int] = {}
+    files = []
     # TVM reads a name up to the next "=", commas and all, and then a level up to the next comma.
     position = len(spec) if spec in ("0", "1") else 0
     while position < len(spec):
@@ -44,34 +44,32 @@ def parse_spec(spec: str) -> dict[str, int]:
             raise _refusal(f"{name[:80]!r} has no level")
         if not _LEVEL.fullmatch(level):
             raise _refusal(f"the level {level[:80]!r} is not a whole number")
-        levels.setdefault(source_key(name), int(float(level)) if len(level) < 300 else -1)
-    return levels
+        files.append(source_key(name))
+    return files
 
 
 def spec_warnings(spec: str) -> list[str]:
     """Entries that TVM accepts, but that match no source file and so silently log nothing."""
     return [
         f"TVM_LOG_DEBUG names {name!r}, which matches no file: use DEFAULT or a path below src/, without spaces."
-        for name in parse_spec(spec)
+        for name in _files_of(spec)
         if name != "DEFAULT" and (re.search(r"[\s,;*\"']", name) or "." not in name)
     ]
-
-
-def enables_logging(spec: str | None) -> bool:
-    return spec not in (None, "", "0")
 
 
 def suggest_spec(dialect: str, stage: str | None, pass_name: str | None = None) -> str:
     """The spec that says most about a failure, without the flood of DEFAULT=1."""
     if dialect != "relay":
-        return _PASS_NAMES
+        # Level 1 prints the module before and after each function pass.
+        return f"{_PASS_NAMES},relax/ir/transform.cc={1 if stage in ('pass', 'numerics') else 0}"
     if pass_name in _RELAY_PASSES:
         return f"{_PASS_NAMES},{_RELAY_PASSES[pass_name]}"
     if stage == "import":
         return f"{_PASS_NAMES},{_RELAY_PASSES['InferType']}"
-    if stage == "pass" and pass_name and not pass_name.startswith("tir."):
+    if stage == "numerics" or (stage == "pass" and pass_name and not pass_name.startswith("tir.")):
         return f"{_PASS_NAMES},relay/ir/transform.cc=1"
-    return f"{_PASS_NAMES},{_LOWERING}"
+    planning = ",relay/backend/graph_plan_memory.cc=1" if stage == "codegen" else ""
+    return f"{_PASS_NAMES},{_LOWERING}{planning}"
 
 
 def source_key(path: str) -> str:

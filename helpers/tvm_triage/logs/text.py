@@ -12,17 +12,19 @@ from pathlib import Path
 from typing import IO, Any, TextIO
 
 from tvm_triage.errors import InputError
-
-MAX_TEXT_CHARACTERS = 20_000_000
-"""The longest error text that is read whole. A TVM_LOG_DEBUG log is streamed, and has no limit."""
+from tvm_triage.limits import MAX_ERROR_TEXT_CHARACTERS
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\(B|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))")
 _TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
 _CI_STAMP = re.compile(rf"\n(?:{_TIME}|\[{_TIME}\])(?: \d\d[OE]\+?)?(?: |(?=\n)|\Z)")
-# A Markdown quote, pytest's "E   ", Docker's "#12 3.4 ", and a bare clock in front of every line.
+# A Markdown quote, pytest's "E   ", Docker's "#12 3.4 ", a bare clock, and the job and step of `gh run view`.
 _MARGIN = re.compile(
-    r"^(?:(?: {0,3}>(?!>> ) ?){1,9}|E(?:   |$)|#\d+ \d+\.\d+ |\d\d:\d\d:\d\d(?:\.\d+)? )+", re.MULTILINE
+    r"^(?: {0,3}>(?!>> ) ?|E(?:   |$)|#\d+ \d+\.\d+ |\d\d:\d\d:\d\d(?:\.\d+)? "
+    rf"|(?:[^\t\n]{{1,99}}+\t){{2}}(?={_TIME})){{1,20}}",
+    re.MULTILINE,
 )
+# Colour codes whose escape character did not survive the paste.
+_MANGLED_COLOURS = re.compile(r"(?:\^\[|␛|\ufffd|\\x1b|\\033|\\u001b)?\[\d{1,2}(?:;\d{1,3}){0,9}m")
 _FENCE = re.compile(r"^ {0,8}(?:```+|~~~(?=[a-z]|$))[\w+-]{0,20} *$\n?", re.MULTILINE)
 _TYPOGRAPHY = {"\xa0": " ", "‘": "'", "’": "'", "“": '"', "”": '"', "\ufeff": "", "\u200b": "", "\0": ""}
 
@@ -45,12 +47,12 @@ def open_text(source: str | os.PathLike[str] | IO[bytes]) -> Iterator[TextIO]:
 
 def read_text(source: str | os.PathLike[str] | IO[bytes]) -> str:
     with open_text(source) as stream:
-        return within_limit(stream.read(MAX_TEXT_CHARACTERS + 1))
+        return within_limit(stream.read(MAX_ERROR_TEXT_CHARACTERS + 1))
 
 
 def within_limit(text: str) -> str:
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise InputError(f"The text is over the limit of {MAX_TEXT_CHARACTERS:,} characters: give only its end.")
+    if len(text) > MAX_ERROR_TEXT_CHARACTERS:
+        raise InputError(f"The text is over the limit of {MAX_ERROR_TEXT_CHARACTERS:,} characters: give only its end.")
     return text
 
 
@@ -64,7 +66,8 @@ def clean(text: str) -> str:
     text = within_limit(text).replace("\r\n", "\n").replace("\r", "\n")
     for typed, plain in _TYPOGRAPHY.items():
         text = text.replace(typed, plain)
-    text = _MARGIN.sub("", undecorate(_MARGIN.sub("", undecorate(text))))
+    # Twice, since a quote may stand before a stamp or behind it.
+    text = _MARGIN.sub("", undecorate(_MARGIN.sub("", _MANGLED_COLOURS.sub("", undecorate(text)))))
     return "\n".join(line.rstrip() for line in _FENCE.sub("", text).split("\n")).strip("\n")
 
 
