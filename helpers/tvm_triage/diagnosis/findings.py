@@ -1,0 +1,90 @@
+"""What a diagnosis found, as plain data: all that the views draw and that report.json stores."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tvm_triage.logs.records import Log
+from tvm_triage.models.graph import Graph
+from tvm_triage.probe.build import Build
+from tvm_triage.probe.outcome import Checked, Stage, Symptom
+from tvm_triage.probe.toolchains import ToolchainInfo
+from tvm_triage.probe.trace import Trace
+from tvm_triage.search.numerics import Numerics
+from tvm_triage.search.oracle import Step
+from tvm_triage.search.passes import PassBisection
+
+
+@dataclass
+class Remedy:
+    title: str
+    kind: Literal["build", "model", "toolchain"]
+    verified: bool
+    """The whole model ran this way and matched the reference."""
+    checked: Checked | None
+    """How far the whole model got without a failure; None if the remedy was tried in vain."""
+    result: str
+    """What happened, in a few words."""
+    code: str = ""
+    """Plain TVM or ONNX code to paste."""
+    file: str | None = None
+    """The name of the repaired model in the bundle."""
+
+
+@dataclass
+class Function:
+    """The fused function or PrimFunc that was being lowered or run, by our own instruments."""
+
+    name: str
+    text: str
+    nodes: list[str]
+
+
+@dataclass
+class Finding:
+    stage: Stage
+    symptom: Symptom
+    message: str
+    """The lines of the error that matter."""
+    error_text: str | None = None
+    pass_name: str | None = None
+    signature: str = ""
+    """Equal for the same failure in another model."""
+    culprits: list[str] = field(default_factory=list)
+    """The nodes of the reduced model, by their names in the user's."""
+    at_fault: str | None = None
+    chain: list[str] = field(default_factory=list)
+    """The nodes from where the trouble starts to where it hurts."""
+    alike: list[str] = field(default_factory=list)
+    """Other nodes that fail the same way on their own."""
+    flaky: bool = False
+    explanation: str = ""
+    remedies: list[Remedy] = field(default_factory=list)
+    passes: PassBisection | None = None
+    trace: Trace | None = None
+    """Of the reduced model."""
+    function: Function | None = None
+    numerics: Numerics | None = None
+    reduced: Graph | None = None
+    reduced_text: str | None = None
+    steps: list[Step] = field(default_factory=list)
+    """The probes of the operator bisection, in order."""
+
+
+@dataclass
+class Diagnosis:
+    model_name: str
+    graph: Graph
+    build: Build
+    toolchain: ToolchainInfo | None
+    """None if no TVM was run."""
+    reference: str | None
+    """What the results were compared with, such as "ONNX Runtime 1.32.0"."""
+    verdict: Literal["healthy", "failed", "invalid"]
+    checked: Checked
+    findings: list[Finding] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    finished: bool = True
+    probes: int = 0
+    seconds: float = 0.0
+    log: Log | None = None
+    """What TVM logged under TVM_LOG_DEBUG, if that was asked for."""

@@ -1,0 +1,143 @@
+"""ONNX's implementation of Model."""
+
+import weakref
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from tvm_triage.models.graph import Graph
+from tvm_triage.models.model import Expose, Model, Reference
+from tvm_triage.models.onnx.cut import Cutter
+from tvm_triage.models.onnx.graphs import to_graph
+from tvm_triage.models.onnx.parts import Parts
+from tvm_triage.models.onnx.shrink import smaller_versions
+from tvm_triage.models.onnx.store import Store
+from tvm_triage.models.onnx.types import tensor_of, value_info
+from tvm_triage.models.onnx.values import Values
+from tvm_triage.worker.arrays import Value
+
+RunReference = Callable[[dict[str, Any], Mapping[str, Value]], Reference]
+"""Runs a job of worker/reference.py. It is handed in from above, since this layer starts no process."""
+
+SMALLEST_WEIGHT = 64
+"""In elements. Smaller constants are often exact by design: bounds, exponents, magic numbers."""
+
+
+class OnnxModel(Model):
+    def __init__(
+        self, name: str, proto: onnx.ModelProto, inputs: dict[str, Value], store: Store, run: RunReference
+    ) -> None:
+        """The proto's nodes have unique names, and its large weights lie in `store`."""
+        self.name, self.proto, self.inputs, self.store, self._run = name, proto, inputs, store, run
+
+    @cached_property
+    def reference_name(self) -> str:  # type: ignore[override]
+        return f"ONNX Runtime {version('onnxruntime')}"
+
+    @cached_property
+    def graph(self) -> Graph:
+        return to_graph(self.proto)
+
+    @cached_property
+    def output_names(self) -> tuple[str, ...]:
+        return tuple(value.name for value in self.proto.graph.output)
+
+    @cached_property
+    def path(self) -> Path:
+        path = self.store.new_path(".onnx")
+        path.write_bytes(self.proto.SerializeToString())
+        weakref.finalize(self, path.unlink, missing_ok=True)
+        return path
+
+    def source(self) -> dict[str, Any]:
+        return {"format": "onnx", "path": str(self.path)}
+
+    def text(self) -> str:
+        return onnx.printer.to_text(self.proto)
+
+    def variant(self, proto: onnx.ModelProto, inputs: dict[str, Value] | None = None) -> "OnnxModel":
+        """Another model that shares this one's stored weights."""
+        return OnnxModel(self.name, proto, self.inputs if inputs is None else inputs, self.store, self._run)
+
+    def cut(self, nodes: Collection[str], *, static: bool = False, expose: Expose = "ends") -> "OnnxModel":
+        cutter = Cutter(self.proto, self._parts, self.graph, self.flow, self._values, set(nodes), static, expose)
+        return self.variant(*cutter.cut())
+
+    def reference(self) -> Reference:
+        return self._reference
+
+    def value(self, tensor: str) -> Value:
+        return self._values.get(tensor)
+
+    def spread(self) -> dict[str, Value]:
+        floats = [name for name, value in self.inputs.items() if _is_float(value)]
+        model = self if floats else self._with_weights_as_inputs()
+        floats = [name for name, value in model.inputs.items() if _is_float(value)]
+        return (model._ask(jostle=floats).outputs or {}) if floats else {}
+
+    def second_opinion(self) -> dict[str, Value] | None:
+        return self._ask(second_opinion=True).outputs
+
+    def rejected_node(self) -> str | None:
+        return self._values.rejected_node()
+
+    def smaller(self) -> Iterator["OnnxModel"]:
+        return (self.variant(*version) for version in smaller_versions(self.proto, self.inputs, self.store))
+
+    def observed_graph(self) -> Graph:
+        seen = self._values.types_so_far() if "_values" in vars(self) else {}
+        tensors = dict(self.graph.tensors)
+        for name, actual in seen.items():
+            inferred = self.graph.tensor(name)
+            if not inferred.is_static and actual.is_static:
+                tensors[name] = replace(inferred, dtype=actual.dtype) if name in self.flow.dynamic else actual
+        return replace(self.graph, tensors=tensors)
+
+    def warnings(self) -> list[str]:
+        try:
+            onnx.checker.check_model(self.path)
+        except onnx.checker.ValidationError as error:
+            return [f"The ONNX checker dislikes this model: {' '.join(str(error).split())[:400]}"]
+        return []
+
+    @cached_property
+    def _reference(self) -> Reference:
+        return self._ask()
+
+    @cached_property
+    def _parts(self) -> Parts:
+        return Parts(self.proto)
+
+    @cached_property
+    def _values(self) -> Values:
+        # A strong reference would keep this model's files until the garbage collector next looks for cycles.
+        model = weakref.proxy(self)
+
+        def evaluate(nodes: list[str], second_opinion: bool) -> Reference:
+            cut: OnnxModel = model.cut(nodes, static=True, expose="all")
+            return cut._ask(second_opinion=second_opinion)
+
+        return Values(self.graph, self._parts, self.store, self.inputs, evaluate)
+
+    def _ask(self, **options: Any) -> Reference:
+        return self._run({"path": str(self.path), **options}, self.inputs)
+
+    def _with_weights_as_inputs(self) -> "OnnxModel":
+        """A model of token ids has no input that a rounding could move. An input overrides its initializer."""
+        proto = onnx.ModelProto()
+        proto.CopyFrom(self.proto)
+        sizable = (tensor for tensor in proto.graph.initializer if np.prod(tensor.dims) >= SMALLEST_WEIGHT)
+        weights = {t.name: self.store.array(t) for t in sizable if t.data_type in (t.FLOAT, t.FLOAT16, t.DOUBLE)}
+        unlisted = weights.keys() - self._parts.declared_inputs.keys()
+        proto.graph.input.extend(value_info(name, tensor_of(weights[name])) for name in sorted(unlisted))
+        return self.variant(proto, self.inputs | weights)
+
+
+def _is_float(value: Value) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "f"

@@ -1,0 +1,98 @@
+"""Weights are written once, as external data. Every cut refers to them, so no probe serialises them again."""
+
+import itertools
+import threading
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import external_data_helper, numpy_helper
+
+from tvm_triage import scratch
+from tvm_triage.models.onnx.names import all_graphs
+from tvm_triage.worker.arrays import Value
+
+# Shape inference cannot read external data, and no shape or axis list is this long.
+LARGEST_INLINE = 4096
+WEIGHTS = "weights.bin"
+ALIGNMENT = 64
+
+
+class Store:
+    """A folder that lives as long as any model that refers to it."""
+
+    def __init__(self) -> None:
+        self.folder = scratch.new_folder()
+        self._numbers = itertools.count()
+        self._lock = threading.Lock()
+        weakref.finalize(self, scratch.remove, self.folder)
+
+    def new_path(self, suffix: str) -> Path:
+        return self.folder / f"{next(self._numbers)}{suffix}"
+
+    def take_weights(self, proto: onnx.ModelProto, folder: Path | None) -> None:
+        """`folder` holds the model's own external data, which is only read."""
+        for tensor in all_tensors(proto):
+            if external_data_helper.uses_external_data(tensor):
+                self._keep(tensor, _read(tensor, folder or self.folder))
+            elif tensor.HasField("raw_data"):
+                self._keep(tensor, tensor.raw_data)
+            elif tensor.ByteSize() > LARGEST_INLINE and tensor.data_type != tensor.STRING:
+                tensor.CopyFrom(self.tensor(tensor.name, numpy_helper.to_array(tensor)))
+
+    def tensor(self, name: str, array: Value) -> onnx.TensorProto:
+        tensor = numpy_helper.from_array(np.asarray(array), name)
+        if tensor.HasField("raw_data"):
+            self._keep(tensor, tensor.raw_data)
+        return tensor
+
+    def array(self, tensor: onnx.TensorProto) -> Value:
+        if external_data_helper.uses_external_data(tensor):
+            tensor = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=_read(tensor, self.folder))
+        return numpy_helper.to_array(tensor)
+
+    def with_weights(self, proto: onnx.ModelProto) -> onnx.ModelProto:
+        """A copy that stands on its own."""
+        whole = onnx.ModelProto()
+        whole.CopyFrom(proto)
+        for tensor in filter(external_data_helper.uses_external_data, all_tensors(whole)):
+            _inline(tensor, _read(tensor, self.folder))
+        return whole
+
+    def _keep(self, tensor: onnx.TensorProto, data: bytes) -> None:
+        if len(data) <= LARGEST_INLINE:
+            _inline(tensor, data)
+            return
+        with self._lock, (self.folder / WEIGHTS).open("ab") as file:
+            file.write(bytes(-file.tell() % ALIGNMENT))
+            offset = file.tell()
+            file.write(data)
+        tensor.ClearField("raw_data")
+        tensor.data_location = tensor.EXTERNAL
+        del tensor.external_data[:]
+        for key, value in (("location", WEIGHTS), ("offset", offset), ("length", len(data))):
+            tensor.external_data.add(key=key, value=str(value))
+
+
+def all_tensors(proto: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
+    graphs = list(all_graphs(proto.graph))
+    for graph in graphs:
+        yield from graph.initializer
+    for node in itertools.chain(*(graph.node for graph in graphs), *(function.node for function in proto.functions)):
+        yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
+
+
+def _inline(tensor: onnx.TensorProto, data: bytes) -> None:
+    if external_data_helper.uses_external_data(tensor):
+        tensor.raw_data = data
+        tensor.ClearField("data_location")
+        del tensor.external_data[:]
+
+
+def _read(tensor: onnx.TensorProto, folder: Path) -> bytes:
+    place = {entry.key: entry.value for entry in tensor.external_data}
+    with (folder / place["location"]).open("rb") as file:
+        file.seek(int(place.get("offset", 0)))
+        return file.read(int(place.get("length", -1)))
