@@ -1,8 +1,11 @@
 """Opening the files that people bring, and saying what a wrong one really is."""
 
 import codecs
+import mmap
 import os
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from tvm_triage.errors import InputError
@@ -50,6 +53,18 @@ def read_head(path: Path, role: str) -> bytes:
     if is_lfs_pointer(head):
         raise InputError(f"The {role} {path} is a Git LFS pointer, not the file itself: run `git lfs pull`.")
     return head
+
+
+@contextmanager
+def mapped(path: Path) -> Iterator[memoryview]:
+    """A file's bytes without a copy of them, which would take longer than parsing them."""
+    with path.open("rb") as file:
+        try:
+            mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        except OSError:  # Some network and container file systems cannot map.
+            mapping = None
+        with mapping or nullcontext(), memoryview(mapping or file.read()) as data:
+            yield data
 
 
 def is_lfs_pointer(head: bytes) -> bool:

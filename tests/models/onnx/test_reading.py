@@ -228,6 +228,12 @@ def test_deeper_nesting_is_refused(tmp_path, depth):
             read_onnx(source)
 
 
+def test_deep_nesting_in_text(tmp_path):
+    body = "y = If(x) <then_branch = b () => (float y) {" * 40 + "y = Identity(x)" + "}>" * 40
+    with pytest.raises(InputError, match="nested deeper"):
+        read_onnx(written(tmp_path, TEXT.replace("y = Add(x, w)", body).encode()))
+
+
 def test_nodes_in_bodies_count(monkeypatch):
     monkeypatch.setattr(limits, "MAX_NODES", 5)
     assert read_onnx(nested(4)).name == "g"

@@ -103,6 +103,7 @@ def test_requirements_get_a_venv_that_works_where_it_ends_up(home, tmp_path, mon
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
     (tmp_path / "tvm.py").write_text("raise ImportError('the user has another tvm on PYTHONPATH')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PIP_TARGET", str(tmp_path / "their packages"))
     progress = []
     assert toolchains.add_requirements("lent", [str(wheel)], on_progress=progress.append).dialect == "relax"
     assert any(line.startswith("Installing") for line in progress)

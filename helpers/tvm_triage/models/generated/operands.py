@@ -11,6 +11,7 @@ Shape = tuple[int | None, ...]
 _FIXED: dict[tuple[str, int], float] = {
     ("Clip", 1): 0,
     ("Clip", 2): 2,
+    ("CumProd", 1): 0,
     ("CumSum", 1): 0,
     ("Dropout", 1): 0.5,
     ("Dropout", 2): 0,  # Training mode draws random numbers, which no two runtimes agree on.
@@ -50,7 +51,9 @@ def _sizes(use: Use, count: int, data: Shape, result: Shape) -> Sequence[float] 
         case ("ConstantOfShape", 0):
             return [new or 2 for new in after]
         case ("Slice", 2):
-            return [new or 2 for new in (result + (None,) * count)[:count]]
+            return _ends(data, result, count)
+        case ("MaxUnpool", 2) | ("CenterCropPad", 1):
+            return [new or old or 1 for old, new in pairs]
         case ("Resize", 3):
             return [new or (old or 1) * _zoom(axis, count) for axis, (old, new) in enumerate(pairs)]
         case ("Resize", 2) | ("Upsample", 1) | ("Tile", 1):
@@ -66,6 +69,16 @@ def _sizes(use: Use, count: int, data: Shape, result: Shape) -> Sequence[float] 
 
 def _last(count: int, shape: Shape) -> Shape:
     return ((None,) * count + shape)[len(shape) :]
+
+
+def _ends(data: Shape, result: Shape, count: int) -> list[int]:
+    """The sizes that a slice is declared to change, or else an end that keeps everything."""
+    changed = [new for old, new in zip(data, result, strict=False) if new is not None and new != old]
+    if len(changed) == count:
+        return changed
+    if len(result) == count:
+        return [new or old or 2 for old, new in zip(_last(count, data), result, strict=True)]
+    return [max(filter(None, data), default=2)]
 
 
 def _zoom(axis: int, rank: int) -> int:
@@ -119,11 +132,14 @@ def _counts(use: Use, count: int, sizing: Sizing) -> Sequence[float] | None:
     match use.operand:
         case ("TopK", 1):
             return [size(outputs[0], -1) or min(size(data, -1) or 1, 3)]
-        case ("OneHot", 1) | ("Range", 1):
+        case ("OneHot", 1):
             return [size(outputs[0], -1) or 4]
-        case ("Split", 1):
+        case ("Range", 1) if length := size(outputs[0], 0):
+            return [length]
+        case ("Split" | "SplitToSequence", 1) if count > 1 or use.node.op == "Split":
+            declared = [part for name in outputs if (part := size(name, 0)) is not None]
             whole = size(data, 0) or count
-            return [size(name, 0) or (whole + index) // count for index, name in enumerate(outputs)]
+            return declared if len(declared) == count else [(whole + index) // count for index in range(count)]
         case ("LSTM" | "GRU" | "RNN", 4):
             return [size_along(sizing.shape(data), use.attribute("layout", 0)) or 1]
         case ("ReverseSequence", 1):

@@ -52,6 +52,10 @@ def candidates(graph: Graph, seed: int = 0) -> Iterator[dict[str, Value]]:
         yield {name: maker.value(name) for name in graph.inputs}
 
 
+def _is_a_limit(uses: list[Use]) -> bool:
+    return any(use.operand == ("Range", 1) for use in uses)
+
+
 @dataclass(frozen=True)
 class _Maker:
     graph: Graph
@@ -87,6 +91,8 @@ class _Maker:
             return self.rng.integers(0, bound, shape)
         if "mask" in words(name):
             return 1
+        if _is_a_limit(uses):
+            return self._length_for(name)
         ranges = [_RANGES[use.operand] for use in uses if use.operand in _RANGES]
         if ranges or words(name) & _POSITIVE_WORDS:
             low, high = ranges[0] if ranges else (0.9, 1.1)
@@ -97,6 +103,8 @@ class _Maker:
         named, bound = words(name), index_bound(uses, self.sizing)
         if named & {"position", "positions", "pos"} and shape:
             return np.arange(shape[-1]) % (bound or shape[-1] or 1)
+        if named & {"type", "segment"}:
+            return 0
         if bound:
             dtype = numpy_dtype(self.graph.tensor(name))
             return self.rng.integers(0, min(bound, np.iinfo(dtype).max if dtype.kind in "iu" else 2), shape)
@@ -104,6 +112,8 @@ class _Maker:
             return 1
         if any(use.operand in _SMALL_INTEGERS for use in uses):
             return self.rng.integers(1, 4, shape)
+        if _is_a_limit(uses) and self.plain_integer is None:
+            return self._length_for(name)
         return self._by_name(name) if self.plain_integer is None else self.plain_integer
 
     def _by_name(self, name: str) -> Any:
@@ -112,7 +122,7 @@ class _Maker:
             return self._length_for(name)
         if name.lower() == "sr" or {"rate"} < named <= {"rate", "sample", "sampling"}:
             return 16_000
-        if named & {"type", "segment", "sid", "speaker", "offset", "cache"}:
+        if named & {"sid", "speaker", "offset", "cache"}:
             return 0
         if named & {"shape", "size", "sizes"} and self.sizing.inputs[name][-1:] == (2,):  # As detectors take.
             sides = [shape[2:] for shape in self.sizing.inputs.values() if len(shape) == 4]

@@ -10,6 +10,7 @@ from tvm_triage.models.shapes import Dims, is_size, is_symbol
 
 _SUM = re.compile(r"\w+(\s*[+*]\s*\w+)+", re.ASCII)
 _CONVOLUTIONS = {"Conv": 1, "ConvInteger": 1, "QLinearConv": 3, "ConvTranspose": 1}
+_BROADCASTS = ("Add", "Sub", "Mul", "Div", "Where")
 _PRODUCTS = {"MatMul": 1, "MatMulInteger": 1, "QLinearMatMul": 3, "Gemm": 1}
 
 
@@ -93,8 +94,13 @@ class Sizing:
         return [(shape[axis], size) for axis, size in self._demanded_by_axis(name, len(shape)).items()]
 
     def _demanded_by_axis(self, name: str, rank: int) -> dict[int, int]:
-        """The channels of a convolution and the inner size of a product."""
+        """The channels of a convolution, the inner size of a product, and what it is broadcast against."""
         demanded = {}
+        for use in direct_uses(self._graph, name):
+            for other in use.node.inputs if use.node.op in _BROADCASTS else ():
+                shape = self._graph.tensor(other).shape or ()
+                sizes = enumerate(shape, rank - len(shape))
+                demanded |= {axis: dim for axis, dim in sizes if isinstance(dim, int) and dim > 1}
         for use, weights in self._weighted_uses(name):
             if use.node.op == "ConvTranspose":
                 demanded[1] = weights[0]

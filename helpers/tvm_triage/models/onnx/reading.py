@@ -1,6 +1,7 @@
 """From whatever the user calls an ONNX model to a ModelProto that is safe to work on."""
 
 import re
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from google.protobuf.message import DecodeError
 
 from tvm_triage import limits
 from tvm_triage.errors import InputError
-from tvm_triage.models.files import PathLike, as_path, decode, is_text, other_format, read_head
+from tvm_triage.models.files import PathLike, as_path, decode, is_text, mapped, other_format, read_head
 from tvm_triage.models.onnx.contents import check_size, stored_tensors, too_deep
 from tvm_triage.models.onnx.external import check_external_data
 
@@ -57,10 +58,11 @@ def _parse(path: Path) -> onnx.ModelProto:
         return _parse_text(decode(path.read_bytes()), path)
     if size >= _PROTOBUF_LIMIT:
         raise InputError(f"{path} is over 2 GB, which no ONNX file can be: larger weights go in external data.")
-    return _parse_binary(path.read_bytes(), path)
+    with mapped(path) as data:
+        return _parse_binary(data, path)
 
 
-def _parse_binary(data: bytes, path: Path) -> onnx.ModelProto:
+def _parse_binary(data: memoryview, path: Path) -> onnx.ModelProto:
     try:
         proto: onnx.ModelProto = onnx.ModelProto.FromString(data)
         if proto.HasField("graph"):
@@ -70,12 +72,12 @@ def _parse_binary(data: bytes, path: Path) -> onnx.ModelProto:
             raise too_deep(f"The model {path}") from None
     if _is_tensor(data):
         raise InputError(f"{path} is not an ONNX model: it is one tensor, such as a test input.")
-    if data.startswith(_IR_VERSION_TAG):
+    if data[:1] == _IR_VERSION_TAG:
         raise InputError(f"The model {path} is truncated or damaged: it starts like an ONNX file, but is not whole.")
     raise InputError(f"{path} is not an ONNX model.")
 
 
-def _is_tensor(data: bytes) -> bool:
+def _is_tensor(data: memoryview) -> bool:
     try:
         return bool(onnx.TensorProto.FromString(data).data_type)
     except DecodeError:
@@ -96,8 +98,16 @@ def _parse_text(text: str, path: Path) -> onnx.ModelProto:
         else:
             raise InputError(f"{path} is not an ONNX model: it is text in none of ONNX's forms.")
     except (json_format.ParseError, text_format.ParseError, onnx.parser.ParseError, RecursionError) as error:
-        raise InputError(f"{path} is not valid ONNX text: {' '.join(str(error).split())[:300]}.") from None
+        raise InputError(f"{path} is not valid ONNX text: {_gist(error)}.") from None
+    except DecodeError:  # The parser hands its result over in binary.
+        raise too_deep(f"The model {path}") from None
     return proto
+
+
+def _gist(error: Exception) -> str:
+    """onnx's parser complains in bytes, and quotes a line that may be the whole model."""
+    message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+    return textwrap.shorten(re.sub(r"Error context:.*|Failed to parse \w+ field:", "", message), 200).rstrip(".")
 
 
 def _check_whole(proto: onnx.ModelProto, subject: str) -> None:

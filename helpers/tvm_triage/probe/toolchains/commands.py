@@ -14,6 +14,8 @@ Progress = Callable[[str], None]
 Command = Sequence[str | Path]
 
 _KEPT_LINES = 200
+# The user's index and proxy settings hold, but not those that are about another environment.
+_PIP_ISOLATION = dict.fromkeys(("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "PIP_CONSTRAINT"), "")
 
 
 def answer(command: Command, timeout: float = 30) -> str | None:
@@ -27,7 +29,7 @@ def answer(command: Command, timeout: float = 30) -> str | None:
 def run(command: Command, purpose: str, on_line: Progress | None = None) -> None:
     """Runs a long command. If it fails, the error says "Could not <purpose>" and why."""
     lines: deque[str] = deque(maxlen=_KEPT_LINES)
-    with started(command, ISOLATION, stderr=subprocess.STDOUT) as process:
+    with started(command, ISOLATION | _PIP_ISOLATION, stderr=subprocess.STDOUT) as process:
         for line in filter(None, map(str.strip, process.stdout or ())):
             lines.append(line)
             if on_line:

@@ -1,11 +1,10 @@
 """Asking a toolchain what it is."""
 
+import json
 import re
 import signal
 import subprocess
 from pathlib import Path
-
-import msgspec
 
 from tvm_triage.errors import ToolchainError
 from tvm_triage.probe.toolchains.commands import started
@@ -37,7 +36,7 @@ def inspect(toolchain: Toolchain) -> ToolchainInfo:
     except subprocess.TimeoutExpired as error:
         raise ToolchainError(f"{problem}: it did not import TVM within {_TIMEOUT} seconds.") from error
     if described := re.search(f"^{_MARK}(.*)", output, re.MULTILINE):
-        return msgspec.convert({"name": toolchain.name, **msgspec.json.decode(described[1])}, ToolchainInfo)
+        return ToolchainInfo(toolchain.name, **json.loads(described[1]))
     raise ToolchainError(f"{problem}: {_why_no_start(errors, process.returncode)}.")
 
 

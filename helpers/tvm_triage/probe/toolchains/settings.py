@@ -1,12 +1,12 @@
 """The toolchains that the user saved, and the folders where things are kept."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import msgspec
 import platformdirs
 
 from tvm_triage.errors import ToolchainError
@@ -45,6 +45,8 @@ def _home() -> Path | None:
 
 
 def load() -> dict[str, Saved]:
+    import msgspec  # Here, so that the usual toolchains are resolved, and their workers started, sooner.
+
     path = settings_file()
     try:
         stored = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=dict)
@@ -68,7 +70,7 @@ def editing() -> Iterator[dict[str, Saved]]:
         yield toolchains
         draft = path.with_suffix(".draft")
         try:
-            draft.write_bytes(msgspec.json.format(msgspec.json.encode(_Settings(FORMAT, toolchains))) + b"\n")
+            draft.write_text(json.dumps(asdict(_Settings(FORMAT, toolchains)), indent=2) + "\n", encoding="utf-8")
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
