@@ -8,6 +8,7 @@ import venv
 import zipfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tvm_triage.errors import ToolchainError
@@ -123,6 +124,24 @@ def test_a_failed_install_says_why_and_leaves_nothing(home, tmp_path, monkeypatc
     with pytest.raises(ToolchainError, match=r"Could not install apache-tvm==0\.1 onnx: .*apache-tvm==0\.1"):
         toolchains.add_requirements("old", ["apache-tvm==0.1"])
     assert "old" not in names()
+    assert not any(path.is_dir() for path in (home / "toolchains").iterdir())
+
+
+@pytest.mark.slow
+def test_an_interrupted_pip_leaves_no_process_and_no_file(home, tmp_path, monkeypatch):
+    def interrupt(line):
+        if line.startswith("Installing"):
+            raise KeyboardInterrupt
+
+    write_wheel(tmp_path, "onnx", {f"m{number}.py": "" for number in range(2000)})
+    (tmp_path / "temporary").mkdir()
+    for variable, value in {"PIP_NO_INDEX": 1, "PIP_FIND_LINKS": tmp_path, "TMPDIR": tmp_path / "temporary"}.items():
+        monkeypatch.setenv(variable, str(value))
+    before = psutil.Process().children()
+    with pytest.raises(KeyboardInterrupt):
+        toolchains.add_requirements("new", [], on_progress=interrupt)
+    assert set(psutil.Process().children()) <= set(before)
+    assert not list((tmp_path / "temporary").iterdir())
     assert not any(path.is_dir() for path in (home / "toolchains").iterdir())
 
 

@@ -95,7 +95,7 @@ class Sizing:
 
     def _demanded_by_axis(self, name: str, rank: int) -> dict[int, int]:
         """The channels of a convolution, the inner size of a product, and what it is broadcast against."""
-        demanded = {}
+        demanded: dict[int, int] = {}
         for use in direct_uses(self._graph, name):
             for other in use.node.inputs if use.node.op in _BROADCASTS else ():
                 shape = self._graph.tensor(other).shape or ()

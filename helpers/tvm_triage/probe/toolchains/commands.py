@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -26,10 +27,14 @@ def answer(command: Command, timeout: float = 30) -> str | None:
     return None
 
 
-def run(command: Command, purpose: str, on_line: Progress | None = None) -> None:
-    """Runs a long command. If it fails, the error says "Could not <purpose>" and why."""
+def run(command: Command, purpose: str, folder: Path, on_line: Progress | None = None) -> None:
+    """Runs an installer that fills `folder`. If it fails, the error says "Could not <purpose>" and why."""
     lines: deque[str] = deque(maxlen=_KEPT_LINES)
-    with started(command, ISOLATION | _PIP_ISOLATION, stderr=subprocess.STDOUT) as process:
+    with (
+        # A killed pip leaves its downloads behind; here they go when the folder does.
+        tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch,
+        started(command, ISOLATION | _PIP_ISOLATION | {"TMPDIR": scratch}, stderr=subprocess.STDOUT) as process,
+    ):
         for line in filter(None, map(str.strip, process.stdout or ())):
             lines.append(line)
             if on_line:
@@ -71,6 +76,8 @@ def _kill_with_children(pid: int) -> None:
 
     with suppress(psutil.Error):
         parent = psutil.Process(pid)
-        for process in [parent, *parent.children(recursive=True)]:
+        children = parent.children(recursive=True)
+        for process in [parent, *children]:
             with suppress(psutil.Error):
                 process.kill()
+        psutil.wait_procs(children, timeout=1)  # Or one could still write to a folder that we are about to delete.

@@ -76,7 +76,7 @@ def _download(tool: Path, version: str, on_progress: Progress) -> Path:
     # A conda environment has its own path compiled in, so this one cannot be made elsewhere and moved.
     with making(folder, on_progress, lambda: is_made(folder) and bool(working()), movable=False) as target:
         if target:
-            run(_install_command(tool, version, target), f"get it with {tool.stem}")
+            run(_install_command(tool, version, target), f"get it with {tool.stem}", target)
         if not (pythons := working()):
             raise ToolchainError(f"What {tool.stem} installed does not start.")
     return pythons[0]

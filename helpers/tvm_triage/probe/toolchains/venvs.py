@@ -52,9 +52,10 @@ class Venv:
 
         base = find_python(self.python_version, on_progress) if self.python_version else sys.executable
         on_progress(f"Making the {self.folder.name} toolchain in {self.folder}, once")
-        run([base, "-I", "-m", "venv", draft], "make a virtual environment")
+        run([base, "-I", "-m", "venv", draft], "make a virtual environment", draft)
         pip = ["-I", "-u", "-m", "pip", "install", "--no-input", "--no-user", "--disable-pip-version-check"]
-        run([python_in(draft), *pip, "--", *self.requirements], f"install {' '.join(self.requirements)}", show_step)
+        purpose = f"install {' '.join(self.requirements)}"
+        run([python_in(draft), *pip, "--", *self.requirements], purpose, draft, show_step)
 
 
 def python_in(folder: Path) -> Path:
