@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 TVM, ONNX_RUNTIME, TENSORRT = "TVM", "ONNX Runtime", "TensorRT"
+WHILE_LOWERING = "while lowering"
 
 MAX_ERRORS = 50
 """How many errors of one tool are looked at."""
