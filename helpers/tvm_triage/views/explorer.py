@@ -1,0 +1,139 @@
+"""A report in tabs that share one selected node."""
+
+import re
+from collections.abc import Callable
+
+import ipywidgets as ui
+
+from tvm_triage.diagnosis.findings import Finding
+from tvm_triage.views import verdict
+from tvm_triage.views.graph import centre_of
+from tvm_triage.views.logs import instead_of_log
+from tvm_triage.views.markup import part, render
+from tvm_triage.views.text import one_line
+from tvm_triage.views.widgets.graph_tab import GraphTab
+from tvm_triage.views.widgets.log import LogView
+from tvm_triage.views.widgets.netron import NetronTab
+from tvm_triage.views.widgets.numerics import NumericsTab
+from tvm_triage.views.widgets.panel import Panel, Selection, html, row
+from tvm_triage.views.widgets.passes import PassView
+from tvm_triage.views.widgets.source import Source
+from tvm_triage.views.widgets.transfer import Download
+
+
+def explore(report: Source) -> "Explorer":
+    return Explorer(report)
+
+
+class Explorer(Panel):
+    """Each tab is built when it is first opened."""
+
+    def __init__(self, report: Source) -> None:
+        super().__init__()
+        self._report, self._diagnosis = report, report.diagnosis
+        self._builders: dict[str, Callable[[], ui.Widget]] = {
+            "Graph": lambda: GraphTab(report, self.finding, self.selection),
+            "Netron": lambda: NetronTab(report, self.finding, self.selection),
+            "Passes": self._passes,
+            "Numerics": self._numerics,
+            "Log": self._log,
+            "Remedies": self._remedies,
+        }
+        self._verdict, self._selected = html(), html()
+        self.search = ui.Text(placeholder="Find a node by name or operator", continuous_update=False)
+        self.chooser = ui.Dropdown(options=self._choices(), layout={"width": "auto"})
+        self.tabs = ui.Tab([ui.VBox() for _ in self._builders], titles=list(self._builders))
+        tools = row(self.search, self.button("Next match", self._find), self._selected.add_class("tt-grow"))
+        tools.children += (self._download(),)
+        self.fill(*[row(self.chooser)] * (len(self._diagnosis.findings) > 1), self._verdict, tools, self.tabs)
+        self.on_change(self.search, "value", self._find)
+        self.on_change(self.chooser, "value", self._show_finding)
+        self.on_change(self.tabs, "selected_index", self._open_tab)
+        self.attempt(self._show_finding)
+
+    @property
+    def finding(self) -> Finding | None:
+        return self._diagnosis.findings[self.chooser.value] if self._diagnosis.findings else None
+
+    def tab(self, title: str) -> ui.Widget:
+        """Open a tab and give its content."""
+        self.tabs.selected_index = list(self._builders).index(title)
+        return self.tabs.children[self.tabs.selected_index].children[0]
+
+    def _choices(self) -> list[tuple[str, int]]:
+        findings, build = self._diagnosis.findings, self._diagnosis.build
+        labels = (f"{verdict.failure(found, build)} {one_line(', '.join(found.culprits), 50)}" for found in findings)
+        return [(f"Finding {index + 1} of {len(findings)}: {label}", index) for index, label in enumerate(labels)]
+
+    def _show_finding(self) -> None:
+        named = [*self.finding.culprits[::-1], *centre_of(self.finding)] if self.finding else []
+        # A new selection, since the old tabs still listen to the old one.
+        self.selection = Selection(node=next((name for name in named if name in self._diagnosis.graph.position), None))
+        self.on_change(self.selection, "node", self._show_selected)
+        self._verdict.value = render("verdict", diagnosis=self._diagnosis, finding=self.finding, words=verdict)
+        for holder in self.tabs.children:
+            holder.children = []
+        self._show_selected()
+
+    def _show_selected(self) -> None:
+        name = self.selection.node
+        self._selected.value = part("selected", name and self._diagnosis.graph.node(name))
+        self._open_tab()
+
+    def _open_tab(self) -> None:
+        index = self.tabs.selected_index
+        holder = self.tabs.children[index]
+        if not holder.children:
+            holder.children = [self._builders[self.tabs.titles[index]]()]
+        elif isinstance(tab := holder.children[0], NetronTab):
+            tab.follow()
+
+    def _find(self) -> None:
+        wanted, nodes = self.search.value.strip().casefold(), self._diagnosis.graph.nodes
+        if not wanted:
+            return
+        matches = [node.name for node in nodes if wanted in node.name.casefold() or wanted == node.op.casefold()]
+        matches.sort(key=lambda name: name.casefold() != wanted)
+        if not matches:
+            self._selected.value = part("status", f"No node matches “{one_line(self.search.value, 60)}”.")
+            return
+        place = (matches.index(self.selection.node) + 1) % len(matches) if self.selection.node in matches else 0
+        self.selection.node = matches[place]
+        node = self._diagnosis.graph.node(matches[place])
+        self._selected.value = part("selected", node, f"match {place + 1:,} of {len(matches):,}")
+
+    def _download(self) -> ui.Widget:
+        if self._report.case is None:
+            return html(part("status", "Loaded from a file: no bundle can be made."))
+        if self.finding is None:
+            return html()
+        name = re.sub(r"[^\w-]+", "-", self._diagnosis.model_name.removesuffix(".onnx")).strip("-") or "model"
+        return Download(self, "Download the bundle", f"{name}-bug.zip", self._report.zip_bytes)
+
+    def _passes(self) -> ui.Widget:
+        if self.finding and self.finding.trace and self.finding.trace.runs:
+            return PassView(self.finding.trace, self.finding.passes, self.selection)
+        if self.finding and self.finding.stage in ("model", "import"):
+            return _note("The failure comes before TVM's build begins, so there are no passes to show.")
+        return _note("This report holds no pass trace.")
+
+    def _numerics(self) -> ui.Widget:
+        if self.finding and (numerics := self.finding.numerics) and (numerics.errors or numerics.sample):
+            return NumericsTab(self._diagnosis.graph, numerics, self.selection)
+        if self.finding and self.finding.symptom == "mismatch":
+            return _note("This report holds no measurements of the wrong result.")
+        return _note("Errors are measured along the graph only when TVM gives a wrong result.")
+
+    def _log(self) -> ui.Widget:
+        if self._diagnosis.log and self._diagnosis.log.total:
+            return LogView(self._diagnosis.log, self.selection)
+        return html(instead_of_log(self._diagnosis, self.finding))
+
+    def _remedies(self) -> ui.Widget:
+        if self.finding is None:
+            return _note("No failure was found, so there is nothing to remedy.")
+        return html(render("remedies", finding=self.finding, words=verdict))
+
+
+def _note(text: str) -> ui.HTML:
+    return html(part("note", text))

@@ -1,0 +1,91 @@
+"""Pictures of a graph."""
+
+from collections.abc import Iterable, Sequence
+
+from tvm_triage.diagnosis.findings import Finding
+from tvm_triage.errors import InputError
+from tvm_triage.models.graph import Graph
+from tvm_triage.search.numerics import Numerics
+from tvm_triage.views.graph.focus import ends_first, neighbourhood
+from tvm_triage.views.graph.layout import place
+from tvm_triage.views.graph.marks import Marks, marked, of_errors, of_finding
+from tvm_triage.views.graph.overview import overview, whereabouts
+from tvm_triage.views.graph.picture import picture
+from tvm_triage.views.graph.scene import compose
+from tvm_triage.views.markup import View, part
+from tvm_triage.views.raster import drawable
+from tvm_triage.views.text import count, one_line
+
+__all__ = ["show_errors", "show_finding", "show_graph"]
+
+_LIMIT = 40
+_FINDING_LIMIT = 14
+_DESCRIBED = 8
+
+
+def show_graph(
+    graph: Graph,
+    culprits: Iterable[str] = (),
+    chain: Iterable[str] = (),
+    *,
+    at_fault: str | None = None,
+    suspects: Iterable[str] = (),
+    around: Iterable[str] = (),
+    depth: int = 1,
+    limit: int = _LIMIT,
+) -> View:
+    """The marked nodes, those in `around` and whatever lies within `depth` edges. With none, the graph's start."""
+    culprits, chain, suspects, around = (_known(graph, names) for names in (culprits, chain, suspects, around))
+    _known(graph, [] if at_fault is None else [at_fault])
+    marks = marked(culprits, chain, at_fault, suspects=suspects)
+    centre = [*around, *culprits, *filter(None, [at_fault]), *ends_first(chain), *suspects]
+    return show_marked(graph, marks, centre, depth, limit)
+
+
+def show_finding(graph: Graph, finding: Finding) -> View:
+    centre = centre_of(finding)
+    # Many culprits make a tall picture as it is, and their neighbours still show in outline.
+    return show_marked(graph, of_finding(finding), centre, int(len(set(centre)) <= 3), _FINDING_LIMIT)
+
+
+def show_errors(graph: Graph, numerics: Numerics, *, depth: int = 2, limit: int = _LIMIT) -> View:
+    """The graph around the first wrong node, coloured by each node's error as a multiple of the tolerance."""
+    marks = of_errors(numerics)
+    ordered = [name for name in graph.names if name in marks]
+    wrong = [name for name in ordered if marks[name].kind == "culprit"]
+    over = [name for name in ordered if marks[name].kind in ("over", "far")]
+    note = "Errors are multiples of the tolerance: above 1× is a mismatch."
+    return show_marked(graph, marks, (wrong or over)[:1], depth, limit, note)
+
+
+def centre_of(finding: Finding) -> list[str]:
+    return [*filter(None, [finding.at_fault]), *ends_first(finding.culprits), *ends_first(finding.chain)]
+
+
+def show_marked(graph: Graph, marks: Marks, centre: Sequence[str], depth: int, limit: int, note: str = "") -> View:
+    if not graph.nodes:
+        return View(part("note", "The model has no nodes."), "The model has no nodes.")
+    centre = [name for name in dict.fromkeys(centre) if name in graph.position]
+    shown = neighbourhood(graph, centre or graph.names, depth, limit)
+    words = _described(graph, shown, marks)
+    drawn = picture(place(compose(graph, shown, marks, drawable)), words)
+    if len(shown) == len(graph.nodes):
+        return View(part("figure", drawn, "", note), words)
+    caption = whereabouts(graph, centre) if centre else f"The first {len(shown):,} of {len(graph.nodes):,} nodes"
+    if left_out := len(set(centre) - set(shown)):
+        caption += f"; {left_out:,} of them not drawn"
+    return View(part("figure", drawn, overview(graph, marks, shown), f"{caption}. {note}".strip()), words)
+
+
+def _known(graph: Graph, names: Iterable[str]) -> list[str]:
+    names = [names] if isinstance(names, str) else list(names)
+    for name in names:
+        if name not in graph.position:
+            raise InputError(f"The graph has no node called {name!r}.")
+    return names
+
+
+def _described(graph: Graph, shown: list[str], marks: Marks) -> str:
+    parts = [f"{one_line(name, 80)} ({graph.node(name).op}): {marks[name].tag}" for name in shown if name in marks]
+    rest = [f"{len(parts) - _DESCRIBED} more marked"] * (len(parts) > _DESCRIBED)
+    return "; ".join([f"Graph, {len(shown):,} of {count(len(graph.nodes), 'node')}", *parts[:_DESCRIBED], *rest])

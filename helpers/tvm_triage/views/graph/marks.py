@@ -1,0 +1,70 @@
+"""What a node is marked as. Each mark has words as well as a colour."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from tvm_triage.diagnosis.findings import Finding
+from tvm_triage.search.numerics import NodeError, Numerics
+
+Kind = Literal["culprit", "fault", "chain", "alike", "suspect", "exact", "near", "over", "far"]
+
+INCOMPARABLE = 1e12
+"""The error that stands for a wrong shape, dtype or NaN."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    kind: Kind
+    tag: str
+
+
+Marks = dict[str, Mark]
+
+
+def marked(
+    culprits: Iterable[str] = (),
+    chain: Iterable[str] = (),
+    at_fault: str | None = None,
+    alike: Iterable[str] = (),
+    suspects: Iterable[str] = (),
+) -> Marks:
+    marks = dict.fromkeys(suspects, Mark("suspect", "suspect"))
+    marks |= dict.fromkeys(alike, Mark("alike", "fails alike"))
+    marks |= dict.fromkeys(chain, Mark("chain", "on the path"))
+    found = dict.fromkeys(culprits, Mark("culprit", "culprit"))
+    marks |= found
+    if at_fault is not None and list(found) != [at_fault]:
+        marks[at_fault] = Mark("culprit", "culprit, at fault") if at_fault in found else Mark("fault", "at fault")
+    return marks
+
+
+def of_finding(finding: Finding) -> Marks:
+    return marked(finding.culprits, finding.chain, finding.at_fault, finding.alike)
+
+
+def of_errors(numerics: Numerics) -> Marks:
+    """A node with several outputs is marked by its worst."""
+    measured = [error for error in numerics.errors if size(error) is not None]
+    return {error.node: _graded(error) for error in sorted(measured, key=lambda error: (error.wrong, size(error)))}
+
+
+def size(error: NodeError) -> float | None:
+    return max((value for value in (error.alone, error.in_graph) if value is not None), default=None)
+
+
+def times(error: float) -> str:
+    """An error in units of the tolerance."""
+    if error >= INCOMPARABLE or math.isnan(error):
+        return "no match"
+    return f"{error:,.0f}×" if 10 <= error < 1e5 else f"{error:.2g}×"
+
+
+def _graded(error: NodeError) -> Mark:
+    value = size(error) or 0.0
+    if error.wrong:
+        return Mark("culprit", f"wrong: {times(value)}")
+    if error.harmless:
+        return Mark("near", f"{times(value)}, harmless")
+    return Mark("exact" if value < 0.1 else "near" if value <= 1 else "over" if value < 100 else "far", times(value))

@@ -1,0 +1,38 @@
+"""TVM's debug log, and what we show in its place where a build has none."""
+
+from markupsafe import Markup
+
+from tvm_triage.diagnosis.findings import Diagnosis, Finding
+from tvm_triage.logs.records import Log
+from tvm_triage.logs.spec import suggest_spec
+from tvm_triage.views.markup import View, render
+from tvm_triage.views.passes import open_run, show_trace
+
+
+def show_log(log: Log, limit: int = 20) -> View:
+    """The last `limit` records, since a failure is at the end. Use Log.filter() to choose others."""
+    records = log.records[max(0, len(log.records) - limit) :]
+    return View(render("log", log=log, records=records), str(log))
+
+
+def instead_of_log(diagnosis: Diagnosis, finding: Finding | None) -> Markup:
+    """Why there are no records, the spec to try, and the evidence of our own instruments."""
+    toolchain, trace = diagnosis.toolchain, finding and finding.trace
+    stage, pass_name = (finding.stage, finding.pass_name) if finding else (None, None)
+    return render(
+        "no_log",
+        reason=_why_no_log(diagnosis),
+        spec=toolchain and suggest_spec(toolchain.dialect, stage, pass_name),
+        trace=show_trace(trace, open_run(trace)) if trace and trace.runs else None,
+        function=finding and finding.function,
+    )
+
+
+def _why_no_log(diagnosis: Diagnosis) -> str:
+    if diagnosis.toolchain is None:
+        return "TVM was not run, so there is no log."
+    if not diagnosis.toolchain.debug_logging:
+        return "This TVM was built with debug logging compiled out, so TVM_LOG_DEBUG prints nothing."
+    if diagnosis.log is None:
+        return "This TVM can log, but no TVM_LOG_DEBUG spec was given."
+    return "TVM logged nothing under this spec."

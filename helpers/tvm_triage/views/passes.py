@@ -1,0 +1,121 @@
+"""Pass runs as a table, and one run as a diff."""
+
+import difflib
+from collections.abc import Iterator
+from itertools import islice
+
+from tvm_triage.errors import InputError
+from tvm_triage.probe.trace import PassRun, Trace
+from tvm_triage.search.passes import PassBisection
+from tvm_triage.views.markup import View, render
+from tvm_triage.views.table import Table
+from tvm_triage.views.text import count, one_line, portable
+
+_MOST_LINES, _LINE_WIDTH = 400, 600
+_MOST_COMPARED = 3_000
+"""difflib is quadratic, so longer stretches are shown as replaced whole."""
+
+Line = tuple[str, str]
+"""A sign ("+", "-", " ", or "…" for a gap) and the text."""
+
+
+def show_trace(trace: Trace, marked: int | None = None, *, idle: bool = False, timed: bool = False) -> Table:
+    """The runs that changed the IR or never ended, nested. `marked` is the index of one to point at."""
+    shown = visible_runs(trace, marked, idle)
+    rows = [[index, _nested(trace.runs[index]), effect(trace.runs[index])] for index in shown]
+    for index, row in zip(shown, rows, strict=True):
+        if timed:
+            row.append(None if (seconds := trace.runs[index].seconds) is None else f"{seconds * 1000:,.1f} ms")
+        row.append("◀" if index == marked else "")
+    hidden = len(trace.runs) - len(shown)
+    caption = count(len(trace.runs), "run") + (f"; {hidden:,} idle runs and sequences hidden." if hidden else ".")
+    headings = ["Run", "Pass", "Effect", *["Time"] * timed, ""]
+    return Table(headings, rows, caption=caption, marked=[row for row, index in enumerate(shown) if index == marked])
+
+
+def show_diff(trace: Trace, run: int | str | tuple[str, int], *, context: int = 3, stress: str | None = None) -> View:
+    """What one run did to the IR, with the lines that hold `stress` in bold.
+
+    `run` is an index, a name and an occurrence, or a name, which stands for its first run that is not idle.
+    """
+    chosen = trace.runs[_index(trace, run)]
+    before = trace.snapshots[chosen.before].splitlines()
+    if chosen.after is not None and chosen.changed:
+        note, every = "changed the IR", list(_diff(before, trace.snapshots[chosen.after].splitlines(), context))
+    else:
+        note = "never ended; this IR went into it" if chosen.after is None else "left this IR as it was"
+        every = [(" ", line) for line in before]
+    lines = [(sign, one_line(portable(text), _LINE_WIDTH)) for sign, text in islice(every, _MOST_LINES)]
+    if len(every) > _MOST_LINES:
+        lines.append(("…", count(len(every) - _MOST_LINES, "more line")))
+    plain = "\n".join([f"{title(chosen)} {note}", *(f"{sign} {text}" for sign, text in lines)])
+    return View(render("diff", title=title(chosen), note=note, lines=lines, stress=stress), plain)
+
+
+def visible_runs(trace: Trace, marked: int | None, idle: bool) -> list[int]:
+    busy = (not run.is_sequence and (run.changed or run.seconds is None) for run in trace.runs)
+    return [index for index, is_busy in enumerate(busy) if idle or is_busy or index == marked]
+
+
+def open_run(trace: Trace) -> int | None:
+    """The innermost run that never ended."""
+    return max((i for i, run in enumerate(trace.runs) if run.seconds is None and not run.is_sequence), default=None)
+
+
+def first_bad_run(trace: Trace, passes: PassBisection | None) -> int | None:
+    return trace.find(*passes.first_bad) if passes and passes.first_bad else None
+
+
+def telling_run(trace: Trace, passes: PassBisection | None) -> int | None:
+    """The run to look at first: the one that bisection blames, or else the one that failed."""
+    blamed = first_bad_run(trace, passes)
+    return open_run(trace) if blamed is None else blamed
+
+
+def title(run: PassRun) -> str:
+    return run.name if run.occurrence == 1 else f"{run.name} #{run.occurrence}"
+
+
+def effect(run: PassRun) -> str:
+    return "never ended" if run.seconds is None else "changed the IR" if run.changed else "idle"
+
+
+def _nested(run: PassRun) -> str:
+    return "· " * run.depth + title(run)
+
+
+def _index(trace: Trace, run: int | str | tuple[str, int]) -> int:
+    if isinstance(run, str):
+        named = [index for index, other in enumerate(trace.runs) if other.name == run]
+        found = min(named, key=lambda index: effect(trace.runs[index]) == "idle", default=None)
+    elif isinstance(run, int):
+        found = run if -len(trace.runs) <= run < len(trace.runs) else None
+    else:
+        found = trace.find(*run)
+    if found is None:
+        raise InputError(f"The trace has no run {run!r} among its {len(trace.runs):,}.")
+    return found
+
+
+def _diff(before: list[str], after: list[str], context: int) -> Iterator[Line]:
+    start = max(0, _shared(before, after) - context)
+    before, after = before[start:], after[start:]
+    end = max(0, _shared(before[::-1], after[::-1]) - context)
+    before, after = before[: len(before) - end], after[: len(after) - end]
+    if max(len(before), len(after)) > _MOST_COMPARED:
+        yield "…", f"from line {start + 1:,}: too long to compare line by line"
+        for sign, lines in (("-", before), ("+", after)):
+            yield from ((sign, line) for line in lines[: _MOST_LINES // 2 - 2])
+            yield "…", f"{count(len(lines), 'line')} in all"
+        return
+    for group in difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(context):
+        if line := start + group[0][1]:
+            yield "…", f"line {line + 1:,}"
+        for tag, old_start, old_end, new_start, new_end in group:
+            yield from ((" " if tag == "equal" else "-", line) for line in before[old_start:old_end])
+            yield from (("+", line) for line in after[new_start:new_end] if tag != "equal")
+
+
+def _shared(first: list[str], second: list[str]) -> int:
+    differing = (index for index, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    return next(differing, min(len(first), len(second)))

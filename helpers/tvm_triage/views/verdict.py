@@ -1,0 +1,70 @@
+"""The words of a verdict."""
+
+from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
+from tvm_triage.probe.build import Build
+from tvm_triage.probe.outcome import Outcome
+
+_VERBS = {"error": "fails", "crash": "crashes", "hang": "hangs"}
+_STAGES = {
+    "import": "while importing the model",
+    "pass": "in a compiler pass",
+    "codegen": "while generating code",
+    "run": "while running the model",
+}
+
+
+def failure(finding: Finding | Outcome, build: Build) -> str:
+    if finding.stage == "model":
+        return "The model or its inputs are invalid"
+    if finding.symptom == "mismatch":
+        return "TVM gives a wrong result"
+    verb = _VERBS[finding.symptom or "error"]
+    if build.command:
+        return f"The check command {verb}"
+    if finding.stage == "pass" and finding.pass_name:
+        return f"TVM {verb} in {finding.pass_name}"
+    return f"TVM {verb} {_STAGES.get(finding.stage or '', '')}".strip()
+
+
+def without_finding(diagnosis: Diagnosis) -> tuple[str, str, str]:
+    """A tone, a headline, and how far the model was checked."""
+    if diagnosis.verdict != "healthy":
+        return "red", "The model is invalid" if diagnosis.verdict == "invalid" else "The model fails", ""
+    if not diagnosis.finished:
+        return "amber", "No verdict", "The search stopped before it found a failure, which does not show there is none."
+    if diagnosis.build.command:
+        return "green", "The check command passes", "Nothing else was checked."
+    if diagnosis.checked == "compared":
+        reference = diagnosis.reference or "the reference"
+        return "green", "Healthy", f"The model builds and runs, and on these inputs its results match {reference}."
+    if diagnosis.checked == "ran":
+        return "blue", "Builds and runs; not compared", "Its results were not compared, so they may still be wrong."
+    return "blue", "Builds; not run", "The model was not run, so a crash or a wrong result would not have shown."
+
+
+def setting(diagnosis: Diagnosis) -> list[str]:
+    """What was compiled, with what, and how."""
+    build = diagnosis.build
+    if build.command:
+        return [diagnosis.model_name, f"checked with {build.command[0]}"]
+    if diagnosis.toolchain is None:
+        return [diagnosis.model_name, "TVM was not run"]
+    options = [
+        f"target {build.target}",
+        f"opt level {build.opt_level}",
+        build.executor and {"graph": "graph executor", "vm": "VM"}[build.executor],
+        build.passes and f"passes {', '.join(build.passes)}",
+        build.disabled_passes and f"without {', '.join(build.disabled_passes)}",
+        *(f"{key}={value}" for key, value in build.config.items()),
+        build.prepare and "your prepare()",
+    ]
+    return [diagnosis.model_name, str(diagnosis.toolchain), *(str(option) for option in options if option)]
+
+
+def standing(remedy: Remedy) -> tuple[str, str]:
+    """A tone and a label. Only what ran and matched is called verified."""
+    if remedy.verified:
+        return "green", "✓ verified"
+    if remedy.checked is None:
+        return "grey", "✗ did not help"
+    return "blue", "○ built, not run" if remedy.checked == "built" else "○ ran, not verified"

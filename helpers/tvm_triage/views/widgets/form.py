@@ -1,0 +1,153 @@
+"""The workbench's form, and the Python call that it stands for."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import ipywidgets as ui
+
+from tvm_triage.errors import InputError
+from tvm_triage.models.shapes import parse_shape
+from tvm_triage.probe.build import OPT_LEVELS, Build
+from tvm_triage.views.markup import part
+from tvm_triage.views.widgets.panel import Panel, html, row
+from tvm_triage.views.widgets.transfer import Upload
+
+_USUAL = Build()
+_DEFAULTS = {name: getattr(_USUAL, name) for name in ("toolchain", "target", "executor", "opt_level", "log_debug")}
+_LINE = 100
+
+
+class Example(Protocol):
+    @property
+    def model(self) -> Path: ...
+
+    @property
+    def inputs(self) -> Path | None: ...
+
+    @property
+    def options(self) -> Mapping[str, Any]: ...
+
+    @property
+    def summary(self) -> str: ...
+
+
+class Form(Panel):
+    def __init__(self, examples: Mapping[str, Example], toolchains: Sequence[str]) -> None:
+        super().__init__()
+        self.add_class("tt-form")
+        self._examples = examples
+        self.example = ui.Dropdown(options=[("My own model", ""), *((name, name) for name in examples)])
+        self.model = ui.Text(placeholder="path/to/model.onnx")
+        self.inputs = ui.Text(placeholder="inputs.npz; generated if left empty")
+        self.shapes = ui.Text(placeholder="x=1,3,224,224; mask=1,128")
+        self.toolchain = ui.Combobox(_USUAL.toolchain, options=list(toolchains), placeholder="a name or a Python")
+        self.target = ui.Text(_USUAL.target)
+        self.executor = ui.Dropdown(options=[("usual", ""), ("graph", "graph"), ("VM", "vm")])
+        self.opt_level = ui.Dropdown(options=list(OPT_LEVELS), value=_USUAL.opt_level)
+        self.log_debug = ui.Text(placeholder="ir/transform.cc=1")
+        self.call, self._summary = html(), html()
+        self.fill(
+            row(_field("Example", self.example), self._summary.add_class("tt-summary")),
+            row(
+                _field("Model", self.model, Upload(self, self._uploaded_model)),
+                _field("Inputs", self.inputs, Upload(self, lambda paths: setattr(self.inputs, "value", str(paths[0])))),
+                _field("Shapes", self.shapes),
+            ),
+            row(
+                _field("Toolchain", self.toolchain),
+                _field("Target", self.target),
+                _field("Executor", self.executor).add_class("tt-narrow"),
+                _field("Opt level", self.opt_level).add_class("tt-narrow"),
+                _field("TVM_LOG_DEBUG", self.log_debug),
+            ),
+            self.call,
+        )
+        for name in ("model", "inputs", "shapes", *_DEFAULTS):
+            self.on_change(getattr(self, name), "value", self._show_call)
+        self.on_change(self.model, "value", self._leave_example)
+        self.on_change(self.example, "value", self._take_example)
+        self.example.value = next(iter(examples), "")
+        self._show_call()
+
+    def arguments(self) -> tuple[str, dict[str, Any]]:
+        """The model, and the options that differ from diagnose()'s defaults."""
+        if not self.model.value.strip():
+            raise InputError("Pick an example, type the path of a model, or upload one.")
+        example = self._examples.get(self.example.value)
+        options = {"inputs": _path(self.inputs.value)} if self.inputs.value.strip() else {}
+        return _path(self.model.value), options | self._settings(example.options if example else {})
+
+    def _settings(self, unlisted: Mapping[str, Any]) -> dict[str, Any]:
+        settings = {name: value for name, value in unlisted.items() if name not in {"shapes", *_DEFAULTS}}
+        if shapes := [text for text in self.shapes.value.split(";") if text.strip()]:
+            settings["shapes"] = dict(parse_shape(text.strip()) for text in shapes)
+        for name, default in _DEFAULTS.items():
+            value = getattr(self, name).value
+            value = value.strip() if isinstance(value, str) else value
+            if value not in ("", default):
+                settings[name] = value
+        return settings
+
+    def _show_call(self) -> None:
+        try:
+            self.call.value = part("pre", python_call(*self.arguments()))
+        except InputError as error:
+            self.call.value = part("note", str(error))
+
+    def _take_example(self) -> None:
+        example = self._examples.get(self.example.value)
+        self._summary.value = part("status", example.summary) if example else ""
+        if example is None:
+            return
+        self.model.value, self.inputs.value = _short(example.model), _short(example.inputs) if example.inputs else ""
+        shapes = example.options.get("shapes", {})
+        self.shapes.value = "; ".join(f"{name}={','.join(map(str, dims))}" for name, dims in shapes.items())
+        for name, default in _DEFAULTS.items():
+            value = example.options.get(name, default)
+            getattr(self, name).value = "" if value is None else value
+        self._show_call()
+
+    def _leave_example(self) -> None:
+        """An example's inputs and hidden options would not fit another model."""
+        example = self._examples.get(self.example.value)
+        if example and self.model.value != _short(example.model):
+            self.example.value = ""
+            if example.inputs and self.inputs.value == _short(example.inputs):
+                self.inputs.value = ""
+            self._show_call()
+
+    def _uploaded_model(self, paths: list[Path]) -> None:
+        """Any other files are the model's external data, which lies beside it now."""
+        self.model.value = str(next((path for path in paths if path.suffix.lower() == ".onnx"), paths[0]))
+
+
+def python_call(model: str, options: Mapping[str, Any]) -> str:
+    arguments = [repr(model), *(f"{name}={_literal(value)}" for name, value in options.items())]
+    call = f"report = tt.diagnose({', '.join(arguments)})"
+    return (
+        call if len(call) <= _LINE else "".join(["report = tt.diagnose(\n", *(f"    {a},\n" for a in arguments), ")"])
+    )
+
+
+def _literal(value: object) -> str:
+    return repr(str(value) if isinstance(value, Path) else value)
+
+
+def _field(label: str, *controls: ui.Widget) -> ui.VBox:
+    controls[0].tooltip = label
+    return ui.VBox([ui.Label(label), ui.HBox(controls)]).add_class("tt-field")
+
+
+def _path(text: str) -> str:
+    """File managers copy a path with quotes around it."""
+    text = text.strip()
+    return text[1:-1] if len(text) > 2 and text[0] == text[-1] in "\"'" else text
+
+
+def _short(path: Path) -> str:
+    try:
+        return min(os.path.relpath(path), str(path), key=len)
+    except ValueError:  # on another drive
+        return str(path)

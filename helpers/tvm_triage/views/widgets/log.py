@@ -1,0 +1,43 @@
+"""TVM's debug log, with filters."""
+
+import ipywidgets as ui
+
+from tvm_triage.logs.records import Log
+from tvm_triage.views.logs import show_log
+from tvm_triage.views.widgets.panel import Panel, Selection, checkbox, html, row
+
+_PAGE = 50
+
+
+class LogView(Panel):
+    """Shows the end of what matches, a page more at each request, so that a long log never fills the notebook."""
+
+    def __init__(self, log: Log, selection: Selection | None = None) -> None:
+        super().__init__()
+        self._log, self._selection, self._limit = log, selection or Selection(), _PAGE
+        self.text = ui.Text(placeholder="Filter by text")
+        self.file = ui.Dropdown(options=[("All files", ""), *zip(log.files, log.files, strict=True)])
+        self.pass_name = ui.Dropdown(options=[("All passes", ""), *zip(log.passes, log.passes, strict=True)])
+        self.of_node = checkbox("Naming the selected node")
+        self.records, self.earlier = html(), self.button("Show earlier records", self._show_earlier)
+        filters = [self.text, self.file, self.pass_name, *([self.of_node] if selection else [])]
+        for control in filters:
+            self.on_change(control, "value", self._filter)
+        self.on_change(self._selection, "node", self._filter)
+        self.fill(row(*filters), self.records, row(self.earlier))
+        self._filter()
+
+    def _filter(self) -> None:
+        self._limit = _PAGE
+        self._matching = self._log.filter(self.text.value, file=self.file.value, pass_name=self.pass_name.value)
+        if self.of_node.value:
+            self._matching = self._matching.filter(self._selection.node)
+        self._draw()
+
+    def _show_earlier(self) -> None:
+        self._limit += _PAGE
+        self._draw()
+
+    def _draw(self) -> None:
+        self.records.value = show_log(self._matching, self._limit).html
+        self.earlier.layout.display = None if self._limit < len(self._matching.records) else "none"

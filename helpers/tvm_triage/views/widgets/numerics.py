@@ -1,0 +1,33 @@
+"""Where the numbers go wrong."""
+
+from tvm_triage.models.graph import Graph
+from tvm_triage.search.numerics import Numerics
+from tvm_triage.views.figures import plot_errors, plot_sample
+from tvm_triage.views.graph.marks import of_errors
+from tvm_triage.views.markup import part
+from tvm_triage.views.widgets.canvas import GraphView
+from tvm_triage.views.widgets.panel import Panel, Selection, html
+
+
+class NumericsTab(Panel):
+    def __init__(self, graph: Graph, numerics: Numerics, selection: Selection) -> None:
+        super().__init__()
+        self._numerics, self._selection, self.chart = numerics, selection, html()
+        parts = []
+        if numerics.sample:
+            parts += [html(part("heading", "Expected against actual")), html(plot_sample(numerics.sample))]
+        if numerics.errors:
+            view = GraphView(graph, of_errors(numerics), selection, list(filter(None, [selection.node])), depth=3)
+            parts += [html(part("heading", "Error along the graph, in multiples of the tolerance")), self.chart, view]
+            self.on_change(selection, "node", self._draw)
+            self._draw()
+        self.fill(*parts)
+
+    def _draw(self) -> None:
+        self.in_background(self._draw_chart)
+
+    def _draw_chart(self) -> None:
+        node = self._selection.node
+        chart = plot_errors(self._numerics, node)
+        if node == self._selection.node:
+            self.chart.value = chart.html
