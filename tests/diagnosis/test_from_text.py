@@ -147,10 +147,17 @@ def test_a_shape_tensor_is_followed_along_the_values():
     assert "/head/Conv -> round" in str(reading)
 
 
-def test_another_models_nodes_are_not_guessed():
+def test_under_other_names_the_path_is_found_by_operator_and_says_so():
     reading = explain_text(TRTEXEC, graph_of(("conv", "Conv", "x", "c"), ("range", "Range", "c", "steps")))
-    assert reading.highlighted == reading.chain == []
+    assert reading.highlighted == reading.chain == ["conv", "range"]
     assert "no node called /head/Conv or /head/Range" in reading.note
+    assert "by operator, not by name" in reading.note
+
+
+def test_a_range_over_a_mere_size_is_not_blamed():
+    graph = graph_of(("conv", "Conv", "x", "c"), ("size", "Size", "c", "n"), ("range", "Range", "n", "steps"))
+    reading = explain_text(TRTEXEC, graph)
+    assert reading.highlighted == reading.chain == []
 
 
 def test_operators_mark_nodes_where_the_text_names_none():

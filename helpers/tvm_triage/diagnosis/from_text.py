@@ -129,24 +129,42 @@ def _find_in(graph: Graph, error: PastedError, reading: Reading) -> None:
     named = [name for name in error.nodes if name in graph.position]
     missing = [name for name in error.nodes if name not in graph.position]
     if missing:
-        reading.note = f"It has no node called {_joined(missing, 'or')}. Is it the model that the text is about?"
+        reading.note = f"It has no node called {_joined(missing, 'or')}, so it may not be the model of this text."
     else:
         named += [graph.producer[tensor].name for tensor in error.tensors if tensor in graph.producer]
     if named:
-        reading.highlighted = graph.in_order(named)
-        if len(reading.highlighted) > 1:
-            reading.chain = _data_path(graph, reading.highlighted[0], reading.highlighted[-1])
+        marked = reading.highlighted = graph.in_order(named)
+        if len(marked) > 1:
+            reading.chain = _values_only(graph).path(marked[0], marked[-1]) if error.source_operator else []
+            reading.chain = reading.chain or graph.path(marked[0], marked[-1])
+    elif chain := _path_by_operators(_values_only(graph), error):
+        reading.highlighted, reading.chain = [chain[0], chain[-1]], chain
+        reading.note = f"{reading.note} The path was found by operator, not by name.".lstrip()
     elif not missing:
-        wanted = {_bare(operator) for operator in error.operators}
-        reading.highlighted = [node.name for node in graph.nodes if _bare(node.op) in wanted]
+        reading.highlighted = _nodes_of(graph, error.operators)
         found = "these are all the nodes of its operators" if reading.highlighted else "none is marked"
         reading.note = f"The text names no node, so {found}."
 
 
-def _data_path(graph: Graph, start: str, end: str) -> list[str]:
-    """Values do not flow through a Shape or a Size, so a path that avoids them comes first."""
-    carriers = tuple(node for node in graph.nodes if node.op not in ("Shape", "Size") or node.name in (start, end))
-    return replace(graph, nodes=carriers).path(start, end) or graph.path(start, end)
+def _values_only(graph: Graph) -> Graph:
+    """Values do not flow through a Shape or a Size."""
+    nodes = tuple(replace(node, inputs=()) if node.op in ("Shape", "Size") else node for node in graph.nodes)
+    return replace(graph, nodes=nodes)
+
+
+def _path_by_operators(graph: Graph, error: PastedError) -> list[str]:
+    """From the nearest node of the source's operator, down to the first node of the failing one that it feeds."""
+    sources = set(_nodes_of(graph, (error.source_operator,) if error.source_operator else ()))
+    fed = graph.descendants(sources)
+    end = next((name for name in _nodes_of(graph, error.operators) if fed.get(name)), None)
+    if end is None:
+        return []
+    return graph.path(next(name for name in graph.ancestors([end]) if name in sources), end)
+
+
+def _nodes_of(graph: Graph, operators: tuple[str, ...]) -> list[str]:
+    wanted = set(map(_bare, operators))
+    return [node.name for node in graph.nodes if _bare(node.op) in wanted]
 
 
 def _bare(operator: str) -> str:

@@ -47,6 +47,7 @@ _TRT_OPERATORS = (
     r"and operator: (\w+)",
     r"While parsing node number \d+ \[(\w+)",
 )
+_ONNX_NAMES = {"Convolution": "Conv", "Deconvolution": "ConvTranspose", "MatrixMultiply": "MatMul"}
 _MAX_TRT_LINES = 200
 
 
@@ -113,6 +114,7 @@ def _tensorrt_error(position: int, run: list[str]) -> PastedError:
     # Only the first node counts: an If or a Loop is printed with all of its body.
     stop = captures(_TRT_STOPS, everything)[:1]
     causes = tuple(name for name in captures(_TRT_CAUSES, message) if name not in stop)
+    layer = re.search(r"\bI(\w+)Layer cannot be used to compute", message)
     return PastedError(
         TENSORRT,
         position,
@@ -122,6 +124,7 @@ def _tensorrt_error(position: int, run: list[str]) -> PastedError:
         captures(_TRT_OPERATORS, message)[:1],
         nodes=causes + stop,
         tensors=captures([r'While parsing node number \d+ \[\w+ (?:->|→) "(.+)"\]'], message)[:1],
+        source_operator=_ONNX_NAMES.get(layer[1], layer[1]) if layer else None,
     )
 
 

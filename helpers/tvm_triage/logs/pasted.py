@@ -38,6 +38,8 @@ class PastedError:
     """The operators make up one fused function."""
     nodes: tuple[str, ...] = ()
     tensors: tuple[str, ...] = ()
+    source_operator: str | None = None
+    """The operator upstream whose values the tool complains of."""
     quoted: bool = False
     """It has no frames and stands in a sentence or a title, so the real thing may follow."""
 
