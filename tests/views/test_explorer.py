@@ -1,0 +1,148 @@
+from dataclasses import replace
+
+import onnx
+import pytest
+
+from tvm_triage.diagnosis.findings import Finding
+from tvm_triage.logs.records import Log, Record
+from tvm_triage.views.explorer import explore
+from tvm_triage.views.widgets import netron
+from tvm_triage.views.widgets.log import LogView
+from views.drawn import Report, branching, chain, diagnosis, hostile_diagnosis, widget_page
+
+pytestmark = pytest.mark.slow
+
+TABS = ("Graph", "Netron", "Passes", "Numerics", "Log", "Remedies")
+
+
+def outline_of(graph):
+    nodes = [onnx.helper.make_node(node.op, node.inputs, node.outputs, node.name) for node in graph.nodes]
+    return onnx.helper.make_model(onnx.helper.make_graph(nodes, "g", [], [])).SerializeToString()
+
+
+def drawn(view):
+    return {box["node"]: box["kind"] for box in view.canvas.scene["boxes"] if box["details"]}
+
+
+def test_a_click_describes_the_node_and_reaches_the_other_tabs():
+    explorer = explore(Report(diagnosis(), outline=outline_of(chain(12))))
+    tab = explorer.tab("Graph")
+    assert explorer.selection.node == "n5" and drawn(tab.view)["n5"] == "culprit"
+    tab.view.canvas.selected = "n6"
+    tab.node.probe.click()
+    tab.node.wait()
+    text = widget_page(tab.node).text
+    assert "t6float32[1, N]" in text and "IR of n6" in text and "Alone, it builds and runs." in text
+    frame = explorer.tab("Netron").frame
+    assert frame.selected == "n6" and frame.notes["n5"]["tag"] == "culprit"
+    frame.selected = "n0"
+    assert "n0" in drawn(tab.view)
+    frame.selected = "a Constant, which only Netron has"
+    assert explorer.selection.node == "n0"
+
+
+def test_search_prefers_the_exact_name_and_goes_round():
+    explorer = explore(Report(diagnosis()))
+    explorer.search.value = " N1 "
+    found = [explorer.selection.node]
+    for _ in range(3):
+        explorer._find()
+        found.append(explorer.selection.node)
+    assert found == ["n1", "n10", "n11", "n1"]
+    explorer.search.value = "<b>"
+    assert "No node matches “<b>”" in widget_page(explorer).text
+
+
+def test_the_neighbourhood_widens_and_bodies_can_be_entered():
+    tab = explore(Report(diagnosis())).tab("Graph")
+    before = set(drawn(tab.view))
+    tab.view._wider.click()
+    assert set(drawn(tab.view)) - before == {"n2", "n8"}
+    explorer = explore(Report(diagnosis(branching(), findings=[Finding("import", "error", "bad", culprits=["if"])])))
+    tab = explorer.tab("Graph")
+    next(button for button in tab.node._actions.children if button.description == "Enter else_branch").click()
+    assert explorer.selection.node == "other" and set(drawn(tab.view)) == {"other", "if"}
+
+
+def test_stepping_replays_the_probes_and_ends_at_the_finding():
+    tab = explore(Report(diagnosis())).tab("Graph")
+    tab.replay.slider.value = 1
+    assert [name for name, kind in drawn(tab.view).items() if kind == "suspect"] == ["n4", "n5", "n6", "n7"]
+    assert "Probe 2 of 2: 4 nodes ✗ same failure" in widget_page(tab).text
+    tab.replay.slider.value = 2
+    assert drawn(tab.view)["n5"] == "culprit"
+
+
+def test_the_pass_slider_opens_on_the_culprit_and_skips_idle_runs():
+    view = explore(Report(diagnosis())).tab("Passes")
+    assert view.run == 2 and "first bad run" in view.status.value
+    view.stepper.slider.value += 2
+    assert view.run == 4 and "failed here" in view.status.value and "never ended" in view.diff.value
+    view.idle.value = True
+    assert view.run == 4 and view.stepper.slider.max == 4
+    view.idle.value = False
+    assert view.run == 4 and view.stepper.slider.max == 2 and not view.alert.value
+
+
+def test_the_log_is_filtered_and_paged():
+    view = LogView(Log(tuple(Record(f"{'ab'[i % 2]}.cc", i, (), f"body {i}.") for i in range(300)), 300))
+    assert "body 250." in view.records.value and "body 249." not in view.records.value
+    view.earlier.click()
+    assert "body 249." in view.records.value
+    view.file.value, view.text.value = "b.cc", "BODY 1"
+    assert "body 199." in view.records.value and "body 198." not in view.records.value
+
+
+def test_an_error_in_a_callback_is_shown():
+    report = Report(diagnosis())
+    report.probe_alone = lambda node: 1 / 0
+    panel = explore(report).tab("Graph").node
+    panel.probe.click()
+    panel.wait()
+    assert "ZeroDivisionError" in panel.alert.value and not panel.probe.disabled
+
+
+def test_a_loaded_report_asks_for_nothing_live_and_says_why():
+    report = Report(diagnosis(), case=None)
+    explorer = explore(report)
+    assert "cannot be probed" in widget_page(explorer.tab("Graph")).text and explorer.tab("Graph").node.probe.disabled
+    assert "Netron has nothing to open" in widget_page(explorer.tab("Netron")).text
+    assert report.asked == []
+
+
+def test_choosing_another_finding_moves_every_tab():
+    found = diagnosis()
+    found.findings.append(replace(found.findings[0], culprits=["n9"], at_fault="n9", message="another"))
+    explorer = explore(Report(found))
+    explorer.chooser.value = 1
+    assert drawn(explorer.tab("Graph").view)["n9"] == "culprit" and "another" in widget_page(explorer).text
+
+
+@pytest.mark.parametrize(
+    "found", [hostile_diagnosis(), diagnosis(verdict="healthy", findings=[]), diagnosis(chain(0), findings=[])]
+)
+def test_every_tab_opens_and_users_text_stays_text(found):
+    explorer = explore(Report(found))
+    for title in TABS:
+        getattr(explorer.tab(title), "wait", list)()
+    shown = widget_page(explorer)
+    shown.assert_inert()
+    assert "error in tvm-triage itself" not in shown.text
+
+
+def test_netron_gets_an_excerpt_of_a_large_model_that_follows_the_selection():
+    graph = chain(2000)
+    explorer = explore(Report(diagnosis(graph), outline=outline_of(graph)))
+    tab = explorer.tab("Netron")
+    explorer.selection.node = "n1500"
+    names = [node.name for node in onnx.load_from_string(tab.frame._files["model.onnx"]).graph.node]
+    assert "n1500" in names and len(names) == netron.MOST_NODES
+
+
+def test_a_netron_that_does_not_fit_gives_way_to_our_graph(monkeypatch):
+    report = Report(diagnosis(), outline=outline_of(chain(12)))
+    tab = explore(report).tab("Netron")
+    tab.frame.problem = "view.open is not a function"
+    assert "view.open is not a function" in widget_page(tab).text and drawn(tab.children[-1])["n5"] == "culprit"
+    monkeypatch.setattr(netron, "_ASSETS", ("renamed.html",))
+    assert "renamed.html is missing" in widget_page(explore(report).tab("Netron")).text

@@ -1,0 +1,119 @@
+import threading
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from tvm_triage.diagnosis.progress import Progress
+from tvm_triage.errors import InputError
+from tvm_triage.views.paste import paste_box
+from tvm_triage.views.widgets.form import python_call
+from tvm_triage.views.widgets.transfer import Upload
+from tvm_triage.views.workbench import workbench
+from views.drawn import HOSTILE, Report, chain, diagnosis, widget_page
+
+OPTIONS = {"toolchain": "relay", "executor": "vm", "passes": ("FuseOps",), "shapes": {"x": (1, 3)}}
+EXAMPLES = {"one": SimpleNamespace(model=Path("m.onnx"), inputs=Path("i.npz"), options=OPTIONS, summary="Fails.")}
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def evaluated(call):
+    scope = {"tt": SimpleNamespace(diagnose=lambda model, **options: (model, options))}
+    exec(call, scope)
+    return scope["report"]
+
+
+def test_the_call_shown_is_the_call_made():
+    calls = []
+
+    def diagnose(model, progress, stop, **options):
+        calls.append((model, options))
+        return Report(diagnosis())
+
+    bench = workbench(diagnose, EXAMPLES)
+    bench.form.opt_level.value, bench.form.log_debug.value = 0, " DEFAULT=0 "
+    bench.run.click()
+    bench.wait()
+    assert calls == [("m.onnx", {"inputs": "i.npz", **OPTIONS, "opt_level": 0, "log_debug": "DEFAULT=0"})]
+    assert evaluated(widget_page(bench.form.call).text) == calls[0]
+    assert "TVM fails in Lower" in widget_page(bench).text and bench.report.diagnosis.verdict == "failed"
+
+
+def test_users_text_stays_text_in_the_call():
+    assert evaluated(python_call(HOSTILE, {"shapes": {HOSTILE: (1,)}})) == (HOSTILE, {"shapes": {HOSTILE: (1,)}})
+
+
+def test_another_model_drops_the_examples_inputs_and_hidden_options():
+    form = workbench(None, EXAMPLES).form
+    form.model.value = '"my model.onnx" '
+    model, options = form.arguments()
+    assert model == "my model.onnx" and not {"inputs", "passes"} & set(options)
+
+
+def test_suspects_are_drawn_while_it_runs_and_stop_reaches_the_search():
+    graph, narrow = chain(12), threading.Event()
+
+    def diagnose(model, progress, stop, **options):
+        progress(Progress("bisecting operators", 2, graph, graph.names))
+        narrow.wait(60)
+        progress(Progress("bisecting operators", 3, graph, ("n4", "n5")))
+        return Report(diagnosis(finished=not stop.wait(60), probes=3))
+
+    bench = workbench(diagnose, EXAMPLES)
+    bench.run.click()
+    until(lambda: bench.live.children)
+    assert "Bisecting operators… · 2 probes · 12 suspects" in bench.status.value and bench.run.disabled
+    narrow.set()
+    until(lambda: list(bench.live.children[0].marks) == ["n4", "n5"])
+    bench.stop.click()
+    bench.wait()
+    assert "Stopped after 3 probes" in bench.status.value and not bench.run.disabled and not bench.live.children
+
+
+@pytest.mark.parametrize(
+    ("error", "traced"), [(InputError("There is no file m.onnx."), False), (KeyError("oops"), True)]
+)
+def test_a_failed_run_is_shown_and_can_be_tried_again(error, traced):
+    def diagnose(model, **options):
+        raise error
+
+    bench = workbench(diagnose, EXAMPLES)
+    bench.run.click()
+    bench.wait()
+    text = widget_page(bench.alert).text
+    assert str(error) in text and ("Traceback" in text) == traced and not bench.run.disabled
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "said"), [("model", " ", "Pick an example"), ("shapes", "x=a,b", "not 'a,b'")]
+)
+def test_a_bad_form_starts_nothing(field, value, said):
+    bench = workbench(None, EXAMPLES)
+    getattr(bench.form, field).value = value
+    bench.run.click()
+    assert said in widget_page(bench.alert).text and not bench.run.disabled
+
+
+def test_an_upload_is_joined_from_its_pieces_inside_its_own_folder():
+    received = []
+    upload = Upload(workbench(None, {}), received.extend)
+    for offset, piece in [(0, b"old"), (0, b"ab"), (2, b"cd")]:
+        upload._handle_custom_msg({"name": "../m.onnx", "offset": offset}, [memoryview(piece)])
+    upload._handle_custom_msg({"done": ["../m.onnx"]}, [])
+    assert received[0].read_bytes() == b"abcd" and received[0].parent.name.startswith("tvm-triage-upload-")
+
+
+def test_the_paste_box_reads_a_text_even_if_the_model_is_missing(tmp_path):
+    box = paste_box("hello")
+    assert "not recognised" in widget_page(box).text
+    box.text.value = "tvm.error.OpNotImplemented: The following operators are not supported for frontend ONNX: STFT"
+    box.model.value = str(tmp_path / "absent.onnx")
+    box.explain.click()
+    assert "STFT" in widget_page(box.result).text and "absent.onnx" in widget_page(box.alert).text
