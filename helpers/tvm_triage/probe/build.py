@@ -1,6 +1,7 @@
 """How TVM is asked to compile."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from tvm_triage.errors import InputError
 
@@ -32,3 +33,8 @@ class Build:
             raise InputError(f"The opt level is 0 to 4, not {self.opt_level!r}.")
         if self.executor not in (None, *EXECUTORS):
             raise InputError(f"The executor is 'graph' or 'vm', not {self.executor!r}.")
+
+    def moved_to(self, toolchain: str, same_dialect: bool) -> dict[str, Any]:
+        """The changes that take this build to another TVM. Relay's passes and executors mean nothing to Relax."""
+        dropped = {"executor": None, "passes": (), "disabled_passes": (), "config": {}, "prepare": None}
+        return {"toolchain": toolchain} | ({} if same_dialect else dropped)

@@ -1,0 +1,48 @@
+"""The few lines that matter in a TVM traceback."""
+
+import re
+
+MOST_LINES = 3
+LONGEST_LINE = 400
+
+EXCEPTION = re.compile(
+    r"(?:\w+\.)*(?P<type>(?:[A-Z]\w*)?(?:Error|Exception)|Op(?:NotImplemented|Attribute\w+))(?::\s?(?P<rest>.*))?"
+)
+BOILERPLATE = re.compile(
+    r"-{5,}|An error occurred during the execution of TVM|For more information, please see|note: run with"
+    r"|Traceback \(most recent call last\)|Stack trace|\[bt\]|\d+: |File \"|at \S+:\d+$|[\^~]+$"
+)
+LOG_PREFIX = re.compile(r"\[\d\d:\d\d:\d\d\] \S+:\d+: ")
+# Relay prints its type errors by themselves, and then raises only this.
+SEE_DIAGNOSTICS = "error diagnostics were emitted"
+DIAGNOSTIC = re.compile(r"error: |The Relay type checker|The type inference pass|Incompatible broadcast|data types ")
+# TVM 0.27 prints an operator with its whole schema, which pushes the complaint out of sight.
+OPERATOR = re.compile(r'ir\.Op\(span=.{0,60}?name="([\w.]+)".{0,1500}?support_level=\d+\)')
+
+
+def key_lines(text: str) -> str:
+    text = OPERATOR.sub(r"Op(\1)", text)
+    lines = [line.strip()[: 4 * LONGEST_LINE] for line in text.splitlines() if line.strip()]
+    raised = [(index, match) for index, line in enumerate(lines) if (match := EXCEPTION.fullmatch(line))]
+    if not raised:
+        return _joined([line for line in lines if not BOILERPLATE.match(line)][-2:])
+    index, match = raised[-1]
+    said = [LOG_PREFIX.sub("", line) for line in (match["rest"] or "", *lines[index + 1 :])]
+    said = [line for line in said if line and not BOILERPLATE.match(line)]
+    if any(SEE_DIAGNOSTICS in line for line in said):
+        return _joined(_diagnostics(lines[:index]) or said)
+    if not said:  # A bare assert says all it has in its source line.
+        source = [line for line in lines[:index] if not BOILERPLATE.match(line)][-1:]
+        return _joined([*source, match["type"]])
+    return _joined([f"{match['type']}: {said[0]}", *said[1:]])
+
+
+def _diagnostics(lines: list[str]) -> list[str]:
+    end = next((index for index, line in enumerate(lines) if line.startswith("Traceback")), len(lines))
+    printed = [line for line in lines[:end] if not BOILERPLATE.match(line)]
+    start = next((index for index, line in enumerate(printed) if DIAGNOSTIC.match(line)), max(0, len(printed) - 2))
+    return printed[start:]
+
+
+def _joined(lines: list[str]) -> str:
+    return "\n".join(line if len(line) <= LONGEST_LINE else line[:LONGEST_LINE] + "…" for line in lines[:MOST_LINES])

@@ -1,0 +1,38 @@
+"""What a probe is asked about."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tvm_triage.models.model import Model
+from tvm_triage.probe.build import Build
+from tvm_triage.probe.compare import Tolerance
+from tvm_triage.worker.arrays import Value
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A model with its inputs, and how to build it."""
+
+    model: Model
+    build: Build = field(default_factory=Build)
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    expected: dict[str, Value] | None = None
+    """Outputs to compare with, in place of the reference's."""
+
+    @property
+    def nodes(self) -> list[str]:
+        return list(self.model.graph.names)
+
+    def cut(self, nodes: list[str], **how: Any) -> "Case":
+        """Only these nodes, each severed edge fed its real value."""
+        return self.with_model(self.model.cut(self.model.graph.in_order(nodes), **how))
+
+    def with_model(self, model: Model) -> "Case":
+        return replace(self, model=model, expected=None)
+
+    def with_build(self, **changes: Any) -> "Case":
+        return replace(self, build=replace(self.build, **changes))
+
+    def __repr__(self) -> str:
+        count = len(self.nodes)
+        return f"<{self.model.name}: {count} node{'s' * (count != 1)}, for {self.build.toolchain}>"

@@ -1,0 +1,57 @@
+"""Probes with another compiler's command in TVM's place."""
+
+import os
+import re
+from pathlib import Path
+
+from tvm_triage.logs.message import key_lines
+from tvm_triage.probe.case import Case
+from tvm_triage.probe.endings import death_by, describe_failure, scrubbed
+from tvm_triage.probe.jobs import run_job
+from tvm_triage.probe.outcome import Outcome
+from tvm_triage.probe.processes import REFERENCE
+from tvm_triage.worker.events import LOG
+
+LONGEST_LINE = 10_000
+COMPLAINT = re.compile(r"error|fail|\[E\]", re.I)
+
+
+def probe_command(case: Case, timeout: float) -> Outcome:
+    """It fails if it ends with another status than 0, or, given a fail_regex, if its output matches that."""
+    job = {
+        "task": "command",
+        "command": case.build.command,
+        "path": case.model.source()["path"],
+        "directory": str(Path.cwd()),
+        "environment": dict(os.environ),
+    }
+    with run_job(REFERENCE, job, {}, timeout=timeout) as result:
+        outcome = Outcome(seconds=result.seconds)
+        exited = result.last("exit")
+        if exited is None:
+            outcome.stage = "codegen"
+            describe_failure(outcome, result)
+            return outcome
+        status, pattern = exited["status"], case.build.fail_regex
+        matched = _first_match(result.folder / LOG, re.compile(pattern) if pattern else COMPLAINT)
+        if not (matched if pattern else status):
+            if status:
+                outcome.notes.append(f"The command ended with status {status}, but its output did not match.")
+            return outcome
+        outcome.stage, outcome.symptom = "codegen", "crash" if status < 0 else "error"
+        outcome.error_text = scrubbed(result.log_tail())
+        if status < 0:
+            outcome.message = death_by(status)
+        elif matched and (pattern or "Traceback" not in outcome.error_text):
+            outcome.message = scrubbed(matched)[:400]
+        else:
+            outcome.message = key_lines(outcome.error_text) or f"The command ended with status {status}."
+        if pattern:
+            outcome.signature = f"matches {pattern}"
+        return outcome
+
+
+def _first_match(log: Path, pattern: re.Pattern[str]) -> str | None:
+    with log.open(errors="replace") as file:
+        lines = iter(lambda: file.readline(LONGEST_LINE), "")
+        return next((line.strip() or line for line in lines if pattern.search(line)), None)

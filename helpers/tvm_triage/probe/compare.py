@@ -1,0 +1,88 @@
+"""How far one value is from another."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from tvm_triage.errors import InputError
+from tvm_triage.models.graph import Tensor
+from tvm_triage.worker.arrays import Value
+
+FLOAT_TOLERANCE = 1e-3
+COARSE_FLOATS = {"float16": 1e-2, "bfloat16": 5e-2}
+BEYOND_MEASURE = 1e12
+"""The error of a wrong shape, dtype, NaN or infinity. It is finite so that JSON can hold it."""
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """An element is right if |actual - expected| <= atol + rtol * |expected|. None follows the dtype."""
+
+    rtol: float | None = None
+    atol: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and not 0 <= value < math.inf:
+                raise InputError(f"{name} must be a number that is zero or more, not {value!r}.")
+
+    def for_dtype(self, dtype: str) -> tuple[float, float]:
+        if "float" not in dtype and "complex" not in dtype:
+            return 0.0, 0.0
+        usual = COARSE_FLOATS.get(dtype, FLOAT_TOLERANCE)
+        return usual if self.rtol is None else self.rtol, usual if self.atol is None else self.atol
+
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    tensor: str
+    expected: Any
+    actual: Any
+    rtol: float
+    atol: float
+    kind: Literal["shape", "dtype", "values"] | None
+    errors: Any
+    """Of each element, in units of its tolerance: above 1 is wrong."""
+
+    @property
+    def error(self) -> float:
+        return float(self.errors.max(initial=0))
+
+    def __str__(self) -> str:
+        if self.kind != "values":
+            return f"{self.tensor} should be {type_of(self.expected)}, but TVM gives {type_of(self.actual)}"
+        worst = np.unravel_index(self.errors.argmax(), self.errors.shape)
+        return (
+            f"{self.tensor} is wrong in {np.count_nonzero(self.errors > 1)} of {self.errors.size} elements; "
+            f"at {list(map(int, worst))} it should be {self.expected[worst]!s}, but TVM gives {self.actual[worst]!s}"
+        )
+
+
+def compare(tensor: str, expected: Value, actual: Value, rtol: float, atol: float) -> Difference:
+    expected, actual = np.asarray(expected), np.asarray(actual)
+    kind: Literal["shape", "dtype", "values"] | None
+    if expected.shape != actual.shape or type_of(expected) != type_of(actual):
+        kind, errors = "shape" if expected.shape != actual.shape else "dtype", np.array(BEYOND_MEASURE)
+    else:
+        errors = _errors(expected, actual, rtol, atol)
+        kind = "values" if (errors > 1).any() else None
+    return Difference(tensor, expected, actual, rtol, atol, kind, errors)
+
+
+def type_of(array: Any) -> Tensor:
+    return Tensor("string" if array.dtype.kind in "OSU" else array.dtype.name, array.shape)
+
+
+def _errors(expected: Any, actual: Any, rtol: float, atol: float) -> Any:
+    if expected.dtype.kind in "OSUb":
+        return np.where(expected == actual, 0.0, 2.0)
+    wide = np.complex128 if expected.dtype.kind == "c" else np.float64
+    with np.errstate(all="ignore"):
+        right, given = expected.astype(wide), actual.astype(wide)
+        if expected.dtype.kind in "iu":  # Compared as they are: float64 cannot tell large integers apart.
+            return np.where(expected == actual, 0.0, np.minimum(1 + np.maximum(abs(given - right), 1), BEYOND_MEASURE))
+        errors = abs(given - right) / (atol + rtol * abs(right))
+    same = (right == given) | (np.isnan(right) & np.isnan(given))
+    return np.where(same, 0.0, np.fmin(errors, BEYOND_MEASURE))

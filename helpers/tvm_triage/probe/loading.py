@@ -1,0 +1,47 @@
+"""From the user's files to a model whose reference can run."""
+
+import onnx
+
+from tvm_triage.models.generated import candidates
+from tvm_triage.models.inputs import Source, read_values
+from tvm_triage.models.onnx.graphs import declared_inputs
+from tvm_triage.models.onnx.model import OnnxModel
+from tvm_triage.models.onnx.names import make_names_unique
+from tvm_triage.models.onnx.reading import PathLike, read_onnx
+from tvm_triage.models.onnx.store import Store
+from tvm_triage.models.onnx.types import value_info
+from tvm_triage.models.shapes import Shapes, pin
+from tvm_triage.probe.reference import run_reference
+
+# Before 4 every initializer had to be an input. What came after 10 changes no operator, and older readers refuse it.
+IR_VERSIONS = (4, 10)
+
+
+def load_onnx(source: PathLike | onnx.ModelProto, inputs: Source | None, shapes: Shapes | None) -> OnnxModel:
+    """Without `inputs`, the first seeded ones that the reference accepts."""
+    file, store = read_onnx(source), Store()
+    store.take_weights(file.proto, file.folder)
+    # Protobuf frees a message's memory only all at once, so the copy is what drops the weights.
+    name, proto = file.name, onnx.ModelProto.FromString(file.proto.SerializeToString())
+    del file
+    proto.ir_version = min(max(proto.ir_version, IR_VERSIONS[0]), IR_VERSIONS[1])
+    make_names_unique(proto.graph)
+    if shapes:
+        pin_inputs(proto, shapes)
+    if inputs is not None:
+        return OnnxModel(name, proto, read_values(inputs, declared_inputs(proto)), store, run_reference)
+    unfed = OnnxModel(name, proto, {}, store, run_reference)
+    tried = []
+    for values in candidates(unfed.graph):
+        tried.append(unfed.fed(values))
+        if not tried[-1].reference().rejected:
+            return tried[-1]
+    return tried[0]
+
+
+def pin_inputs(proto: onnx.ModelProto, shapes: Shapes) -> None:
+    declared = declared_inputs(proto)
+    pinned = pin(declared, shapes)
+    for value in proto.graph.input:
+        if pinned.get(value.name) != declared.get(value.name):
+            value.CopyFrom(value_info(value.name, pinned[value.name]))

@@ -1,0 +1,74 @@
+"""What one probe saw."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from tvm_triage.logs.records import Log
+from tvm_triage.models.graph import Tensor
+from tvm_triage.probe.judge import Judgement
+from tvm_triage.probe.trace import SEQUENCES, Trace
+from tvm_triage.worker.arrays import Value
+
+Stage = Literal["model", "import", "pass", "codegen", "run", "numerics"]
+Symptom = Literal["error", "crash", "hang", "mismatch"]
+Checked = Literal["built", "ran", "compared"]
+
+PASSED = {"built": "builds", "ran": "builds and runs", "compared": "builds, runs and matches the reference"}
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """A fused function or PrimFunc."""
+
+    name: str
+    operators: tuple[str, ...]
+    text: str
+
+
+@dataclass(repr=False)
+class Outcome:
+    stage: Stage | None = None
+    """None if nothing failed."""
+    symptom: Symptom | None = None
+    message: str = ""
+    error_text: str | None = None
+    open_passes: tuple[str, ...] = ()
+    checked: Checked = "built"
+    signature: str = ""
+    """Equal for the same failure in another model, and empty if nothing failed."""
+    seconds: float = 0.0
+    notes: list[str] = field(default_factory=list)
+    target: Any = None
+    """The string or dict that gave the target on this TVM."""
+
+    # Hints at the place.
+    node: str | None = None
+    """The last one that the importer began on."""
+    frames: tuple[str, ...] = ()
+    function: Lowered | None = None
+    """The one being lowered or run at the failure."""
+    functions: tuple[Lowered, ...] = ()
+
+    outputs: dict[str, Value] | None = None
+    judgement: Judgement = field(default_factory=Judgement)
+
+    # Only from a probe with `detail`.
+    trace: Trace | None = None
+    imported: str | None = None
+    types: dict[str, Tensor] = field(default_factory=dict)
+    """What TVM's importer made of each tensor."""
+    log: Log | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.stage is not None
+
+    @property
+    def pass_name(self) -> str | None:
+        return next((name for name in reversed(self.open_passes) if name not in SEQUENCES), None)
+
+    def __repr__(self) -> str:
+        if not self.failed:
+            return f"passes: {PASSED[self.checked]}"
+        place = f"{self.stage}, in {self.pass_name}" if self.pass_name else self.stage
+        return f"fails ({self.symptom} at {place}): {self.message}"

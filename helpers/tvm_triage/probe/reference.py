@@ -1,0 +1,31 @@
+"""Runs ONNX Runtime outside the kernel, and tells a model that it rejects from one that it cannot do."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tvm_triage.models.model import Reference
+from tvm_triage.probe.endings import death_by, scrubbed
+from tvm_triage.probe.jobs import run_job
+from tvm_triage.probe.processes import REFERENCE
+from tvm_triage.worker.arrays import Value
+
+TIMEOUT_SECONDS = 600
+LACKING = re.compile(
+    r"NOT_IMPLEMENTED|is not a registered function/op|No Op registered for|not (?:yet |currently )?(?:implemented|support)"
+    r"|unsupported|only supports?|is under development|[Nn]umpy[ _]type|Failed to allocate|bad_alloc",
+    re.I,
+)
+FRAMING = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from .*? failed:|/\S+\.(?:cc|h):\d+ [^\n]*?\)(?: const)? ")
+
+
+def run_reference(job: dict[str, Any], inputs: Mapping[str, Value]) -> Reference:
+    with run_job(REFERENCE, {"task": "reference", **job}, inputs, timeout=TIMEOUT_SECONDS) as result:
+        if result.ending == "timeout":
+            return Reference(None, f"No end after {TIMEOUT_SECONDS} s.")
+        if result.ending != "done":
+            return Reference(None, "Ran out of memory." if result.ending == "memory" else death_by(result.status))
+        if error := result.last("error"):
+            problem = " ".join(scrubbed(FRAMING.sub("", error["text"])).split())
+            return Reference(None, problem[:1000], rejected=not LACKING.search(error["text"]))
+        return Reference(result.outputs())

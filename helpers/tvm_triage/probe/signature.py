@@ -1,0 +1,40 @@
+"""What makes two failures the same one, whatever the shapes, counters and names in their messages."""
+
+import re
+from collections.abc import Container
+
+BRACKETED = re.compile(r"\(([^()\[\]{}]*)\)|\[([^()\[\]{}]*)\]|\{([^()\[\]{}]*)\}")
+OPERATOR = re.compile(r"(?:name=)?\"?(\w*[a-z]\.[a-z_]\w*)\"?")
+WORD = re.compile(r"[^\s,;'\"`=<>]+")
+DTYPE = re.compile(r"(?:u?int|b?float)\d+")
+VARIABLE = re.compile(r"[lg]v|%.*|.*\d.*|\?|T\.Any")
+UNSUPPORTED = re.compile(r"The following operators are not (?:supported for frontend \w+|implemented): (.*)")
+
+
+def masked(message: str, names: Container[str]) -> str:
+    """The first line only: the rest is often IR. `names` are the model's own nodes and tensors."""
+    line = message.partition("\n")[0]
+    if found := UNSUPPORTED.search(line):
+        return line[: found.start(1)]
+    while (shorter := BRACKETED.sub(_inside, line)) != line:
+        line = shorter
+    line = re.split(r"[(\[{]", line)[0]  # Left open where a long line was cut.
+    return " ".join(_word(word, names) for word in WORD.findall(line))[:160]
+
+
+def unsupported_operators(message: str) -> list[str]:
+    found = UNSUPPORTED.search(message)
+    return sorted(re.findall(r"[\w:.]+", found[1])) if found else []
+
+
+def _inside(brackets: re.Match[str]) -> str:
+    """Brackets hold shapes and operands, except where they hold one operator, as in Op(tir.atan)."""
+    operator = OPERATOR.fullmatch(brackets[0][1:-1])
+    return f" {operator[1]} " if operator else ""
+
+
+def _word(word: str, names: Container[str]) -> str:
+    bare = word.strip(".:")
+    if DTYPE.fullmatch(bare):
+        return bare
+    return "_" if word in names or bare in names or VARIABLE.fullmatch(bare) else bare

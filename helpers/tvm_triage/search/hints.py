@@ -1,0 +1,63 @@
+"""Where to look first. Hints only propose: a wrong one costs a probe or two."""
+
+import re
+from collections.abc import Iterator
+
+from tvm_triage.models.graph import Graph
+from tvm_triage.models.model import Model
+from tvm_triage.probe.outcome import Outcome
+from tvm_triage.probe.signature import unsupported_operators
+
+ABOUT_DYNAMIC_SHAPES = re.compile(r"symbolic|dynamic|T\.Any|\[\?|, \?|tir\.Any|unknown shape", re.I)
+# TVM's word for an operator, where that is not ONNX's in lower case.
+ONNX_NAMES = {
+    "arange": ("range",),
+    "argwhere": ("nonzero",),
+    "concatenate": ("concat",),
+    "dense": ("gemm", "matmul"),
+    "divide": ("div",),
+    "multiply": ("mul",),
+    "power": ("pow",),
+    "subtract": ("sub",),
+    "take": ("gather",),
+    "sum": ("reducesum",),
+    "mean": ("reducemean",),
+    "pool": ("maxpool", "averagepool"),
+    "conv": ("conv", "convtranspose"),
+}
+
+
+def hints_for(failure: Outcome, model: Model, nodes: list[str]) -> Iterator[list[str]]:
+    """Sets of suspects among `nodes`, the most pointed first."""
+    graph = model.graph
+    for operator in unsupported_operators(failure.message):
+        yield [name for name in nodes if graph.node(name).op == operator][:1]
+    if failure.node in graph.position:
+        yield from around(graph, [failure.node])
+    if ABOUT_DYNAMIC_SHAPES.search(failure.message):
+        origins = {origin.node for origin in model.flow.dynamic.values()}
+        yield [name for name in nodes if name in origins]
+    # A converter's or a schedule's function is named after its operator.
+    said = [failure.message, *(frame.partition(" ")[2] for frame in failure.frames[-3:])]
+    words = _words(" ".join(failure.function.operators if failure.function else said))
+    named = [name for name in nodes if _words(graph.node(name).op.lower()) & words]
+    if named:
+        yield named
+        neighbours = {*graph.ancestors(named, 1), *graph.descendants(named, 1)}
+        yield [*neighbours, *(outer for name in neighbours for outer in graph.enclosing(name))]
+    if failure.stage == "run":  # Most kernels cannot fail; those that check shapes or branch can.
+        risky = [node.name for node in graph.nodes if node.parent or node.results]
+        yield risky + [origin.node for origin in model.flow.dynamic.values() if origin.node]
+
+
+def around(graph: Graph, nodes: list[str]) -> Iterator[list[str]]:
+    """Ever more of what leads to these nodes."""
+    yield nodes
+    for depth in (1, 3, None):
+        near = list(graph.ancestors(nodes, depth))
+        yield near + [outer for name in nodes for outer in graph.enclosing(name)]
+
+
+def _words(text: str) -> set[str]:
+    words = {re.sub(r"\dd$|\d+$", "", word) for word in re.findall(r"[a-z][a-z\d]*", text.lower())}
+    return words.union(*(ONNX_NAMES.get(word, ()) for word in words))

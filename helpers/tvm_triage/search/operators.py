@@ -1,0 +1,38 @@
+"""Operator bisection: from a failing model to the few nodes that fail the same way."""
+
+from collections.abc import Iterable
+
+from tvm_triage.search.hints import hints_for
+from tvm_triage.search.minimise import minimise
+from tvm_triage.search.oracle import Failing, Oracle
+
+HANG_MARGIN = 2
+
+
+def bisect_operators(oracle: Oracle, hints: Iterable[list[str]] | None = None) -> Failing:
+    """No single node can be removed from the result, unless it hangs. If stopped, oracle.best is the best so far."""
+    nodes, model = oracle.best.nodes, oracle.whole.model
+    if hints is None:
+        hints = hints_for(oracle.failure, model, nodes)
+    present = set(nodes)
+    distinct = dict.fromkeys(tuple(model.graph.in_order(present.intersection(hint))) for hint in hints)
+    oracle.first_failing(list(hint) for hint in distinct if 0 < len(hint) < len(nodes))
+    minimise(oracle.best.nodes, oracle.first_failing)
+    if oracle.failure.symptom == "hang":
+        _step_back_from_the_edge(oracle)
+    else:
+        _pin_shapes_unless_needed(oracle)
+    return oracle.best
+
+
+def _step_back_from_the_edge(oracle: Oracle) -> None:
+    """A cut that only just outlasts the time-out would finish on a faster machine."""
+    while len(oracle.history) > 1 and oracle.try_case(oracle.best.case, patience=HANG_MARGIN)[0] != "same":
+        oracle.history.pop()
+
+
+def _pin_shapes_unless_needed(oracle: Oracle) -> None:
+    reduced = oracle.best.case.model
+    if oracle.best.nodes and any(map(reduced.flow.is_symbolic, reduced.inputs)):
+        _, pinned = oracle.try_nodes(oracle.best.nodes, styles=(True,))
+        oracle.history += [pinned] if pinned else []

@@ -1,0 +1,106 @@
+"""Decides whether a cut still shows the failure, and remembers the smallest that did."""
+
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Literal
+
+from tvm_triage.models.graph import Graph
+from tvm_triage.models.model import CutError
+from tvm_triage.probe.case import Case
+from tvm_triage.probe.outcome import Outcome
+from tvm_triage.probe.parallel import in_order
+from tvm_triage.probe.prober import Prober, Until
+
+Verdict = Literal["same", "passed", "unresolved"]
+"""Unresolved is another failure or an invalid model. Only the same failure is progress."""
+
+STOP_AFTER: dict[str | None, Until] = {"import": "import", "pass": "build", "codegen": "build", "run": "run"}
+
+
+@dataclass(frozen=True)
+class Step:
+    nodes: tuple[tuple[int, int], ...]
+    """Half-open ranges of positions in the graph."""
+    verdict: Verdict
+
+    def names(self, graph: Graph) -> list[str]:
+        return [name for start, end in self.nodes for name in graph.names[start:end]]
+
+
+@dataclass(frozen=True)
+class Failing:
+    """A case that shows the failure, and the nodes of the user's model that it holds."""
+
+    nodes: list[str]
+    case: Case
+    outcome: Outcome
+
+
+def verdict_on(outcome: Outcome, failure: Outcome) -> Verdict:
+    if not outcome.failed:
+        return "passed"
+    return "same" if outcome.signature == failure.signature else "unresolved"
+
+
+class Oracle:
+    def __init__(
+        self, probe: Prober, whole: Case, start: Failing, static: bool = False, on_step: Callable[[], None] = lambda: None
+    ) -> None:
+        """Cuts are made from `whole`; `start` is all of it, or what is left after cutting around other failures."""
+        self.probe, self.whole, self.failure = probe, whole, start.outcome
+        self.history = [start]
+        self.steps: list[Step] = []
+        self._styles = (False, True) if not static and any(map(whole.model.flow.is_symbolic, whole.model.inputs)) else (True,)
+        self._on_step = on_step
+        self._not_failing: set[tuple[str, ...]] = set()
+
+    @property
+    def best(self) -> Failing:
+        return self.history[-1]
+
+    def first_failing(self, candidates: Iterable[list[str]]) -> list[str] | None:
+        untried = (nodes for nodes in candidates if tuple(nodes) not in self._not_failing)
+        with closing(in_order(self.try_nodes, untried)) as answers:
+            for nodes, (verdict, failing) in answers:
+                self.steps.append(Step(_ranges(self.whole.model.graph, nodes), verdict))
+                if failing:
+                    self.history.append(failing)
+                else:
+                    self._not_failing.add(tuple(nodes))
+                self._on_step()
+                if failing:
+                    return nodes
+        return None
+
+    def try_nodes(self, nodes: list[str], styles: tuple[bool, ...] = ()) -> tuple[Verdict, Failing | None]:
+        """Inferred symbolic shapes can be vaguer than TVM's own, so a cut that fails otherwise is tried pinned too."""
+        for static in styles or self._styles:
+            try:
+                case = self.whole.cut(nodes, static=static)
+            except CutError:
+                break
+            verdict, outcome = self.try_case(case)
+            if verdict != "unresolved":
+                return verdict, Failing(nodes, case, outcome) if verdict == "same" else None
+        return "unresolved", None
+
+    def try_case(self, case: Case, *, cold: bool = False, detail: bool = False, patience: float = 1) -> tuple[Verdict, Outcome]:
+        timeout = patience * self.failure.seconds if self.failure.symptom == "hang" else None
+        until = STOP_AFTER.get(self.failure.stage, "compare")
+        outcome = self.probe(case, until=until, cold=cold, detail=detail, timeout=timeout)
+        verdict = verdict_on(outcome, self.failure)
+        return "unresolved" if verdict == "same" and not self.is_valid(case) else verdict, outcome
+
+    def is_valid(self, case: Case) -> bool:
+        """A node lifted out of a branch that was never taken may well divide by zero."""
+        reference = case.model.reference()
+        return reference.outputs is not None or not (reference.rejected or self.whole.model.reference().outputs)
+
+
+def _ranges(graph: Graph, nodes: list[str]) -> tuple[tuple[int, int], ...]:
+    ranges: list[tuple[int, int]] = []
+    for position in sorted(graph.position[name] for name in nodes):
+        start = ranges.pop()[0] if ranges and ranges[-1][1] == position else position
+        ranges.append((start, position + 1))
+    return tuple(ranges)

@@ -1,0 +1,32 @@
+"""Shrinks a reduced model's tensors for as long as its failure holds."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tvm_triage.models.model import Model
+from tvm_triage.probe.case import Case
+from tvm_triage.probe.parallel import first
+from tvm_triage.search.oracle import Failing, Oracle
+
+
+def shrink_tensors(oracle: Oracle, failing: Failing) -> Iterator[Failing]:
+    """Yields each smaller case as it is found, so that a search that is stopped keeps the last."""
+    tried: set[tuple[object, ...]] = set()
+    outcomes = {}
+
+    def is_new(model: Model) -> bool:
+        shapes = (*(np.shape(value) for value in model.inputs.values() if not isinstance(value, list)),)
+        key = (*shapes, *(tensor.shape for tensor in model.graph.tensors.values() if tensor.constant))
+        return key not in tried and not tried.add(key)  # type: ignore[func-returns-value]
+
+    def still_fails(case: Case) -> bool:
+        if not oracle.is_valid(case):  # Far cheaper to find out than a compile.
+            return False
+        verdict, outcomes[case] = oracle.try_case(case)
+        return verdict == "same"
+
+    while smaller := first(still_fails, map(failing.case.with_model, filter(is_new, failing.case.model.smaller()))):
+        failing = Failing(failing.nodes, smaller, outcomes[smaller])
+        outcomes.clear()
+        yield failing

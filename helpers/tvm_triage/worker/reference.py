@@ -1,0 +1,63 @@
+"""Runs an ONNX model on ONNX Runtime, or on onnx's own evaluator for a second opinion."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Callable, Dict
+
+import numpy as np
+
+from .arrays import Value, load_values, save_values
+from .events import INPUTS, OUTPUTS, Events
+from .noise import spread
+
+Run = Callable[[Dict[str, Value]], Dict[str, Value]]
+
+NOT_IN_NUMPY = re.compile(r"bfloat|float[468]|int[24]\b|map\(")
+
+
+def preload() -> None:
+    import onnxruntime  # noqa: F401
+
+
+def run(job: dict[str, Any], events: Events) -> None:
+    inputs = load_values(events.folder / INPUTS)
+    try:
+        evaluate = _evaluator(job["path"]) if job.get("second_opinion") else _session(job["path"])
+        outputs = spread(evaluate, inputs, job["jostle"]) if "jostle" in job else evaluate(inputs)
+    except Exception as error:
+        events.emit("error", type=type(error).__name__, text=str(error))
+    else:
+        save_values(events.folder / OUTPUTS, outputs)
+
+
+def _session(path: str) -> Run:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    # The model as written is the reference, not ONNX Runtime's rewriting of it.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.enable_cpu_mem_arena = False
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Without it, quantised products saturate on processors that lack VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    for value in session.get_inputs() + session.get_outputs():
+        if NOT_IN_NUMPY.search(value.type):
+            raise NotImplementedError(f"Passing {value.type} to or from Python is not supported.")
+    names = [output.name for output in session.get_outputs()]
+    return lambda inputs: dict(zip(names, session.run(None, inputs)))
+
+
+def _evaluator(path: str) -> Run:
+    import onnx
+    from onnx.reference import ReferenceEvaluator
+
+    evaluator = ReferenceEvaluator(onnx.load(path))
+
+    def evaluate(inputs: dict[str, Value]) -> dict[str, Value]:
+        with np.errstate(all="ignore"):
+            return dict(zip(evaluator.output_names, evaluator.run(None, inputs)))
+
+    return evaluate
