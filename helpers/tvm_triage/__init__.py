@@ -1,1 +1,60 @@
 """Find the stage, the pass and the node at which a model fails in Apache TVM."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tvm_triage.errors import InputError, ToolchainError, TriageError
+
+if TYPE_CHECKING:
+    from tvm_triage.api import show
+    from tvm_triage.api.case import Case
+    from tvm_triage.api.diagnose import diagnose
+    from tvm_triage.api.examples import example
+    from tvm_triage.api.interactive import paste_box, workbench
+    from tvm_triage.api.report import Report, load
+    from tvm_triage.api.texts import explain
+    from tvm_triage.logs.records import read_log
+    from tvm_triage.probe.pool import close_workers
+
+__all__ = [
+    "Case",
+    "InputError",
+    "Report",
+    "ToolchainError",
+    "TriageError",
+    "close_workers",
+    "diagnose",
+    "example",
+    "explain",
+    "load",
+    "paste_box",
+    "read_log",
+    "show",
+    "workbench",
+]
+
+# Loaded on first use, so that the command line can start its workers before it pays for numpy and onnx.
+_HOMES = {
+    "Case": "api.case",
+    "Report": "api.report",
+    "close_workers": "probe.pool",
+    "diagnose": "api.diagnose",
+    "example": "api.examples",
+    "explain": "api.texts",
+    "load": "api.report",
+    "paste_box": "api.interactive",
+    "read_log": "logs.records",
+    "workbench": "api.interactive",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "show":
+        return importlib.import_module("tvm_triage.api.show")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tvm_triage' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"tvm_triage.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,1 +1,34 @@
-"""The command line."""
+"""The command line. Each subcommand's module imports nothing heavy until it runs."""
+
+import argparse
+import io
+import sys
+import traceback
+from collections.abc import Sequence
+
+from tvm_triage.cli import compare, diagnose, explain, toolchains
+from tvm_triage.errors import InputError, TriageError
+
+BAD_INPUT, OWN_ERROR, INTERRUPTED = 2, 3, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="tvm-triage", description="Find out where and why a model fails in TVM.")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in (diagnose, explain, compare, toolchains):
+        command.add_parser(subparsers)
+    args = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names may hold characters that this terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return int(args.run(args))
+    except (TriageError, OSError) as error:
+        print(f"tvm-triage: {error}", file=sys.stderr)
+        return BAD_INPUT if isinstance(error, InputError) else OWN_ERROR
+    except KeyboardInterrupt:
+        print("tvm-triage: interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except Exception:
+        traceback.print_exc()
+        print("tvm-triage: this is an error in tvm-triage itself, and says nothing about your model.", file=sys.stderr)
+        return OWN_ERROR

@@ -9,6 +9,7 @@ from tvm_triage.probe.build import Build
 from tvm_triage.probe.outcome import Checked, Stage, Symptom
 from tvm_triage.probe.toolchains import ToolchainInfo
 from tvm_triage.probe.trace import Trace
+from tvm_triage.search.functions import Function
 from tvm_triage.search.numerics import Numerics
 from tvm_triage.search.oracle import Step
 from tvm_triage.search.passes import PassBisection
@@ -28,15 +29,6 @@ class Remedy:
     """Plain TVM or ONNX code to paste."""
     file: str | None = None
     """The name of the repaired model in the bundle."""
-
-
-@dataclass
-class Function:
-    """The fused function or PrimFunc that was being lowered or run, by our own instruments."""
-
-    name: str
-    text: str
-    nodes: list[str]
 
 
 @dataclass
@@ -68,6 +60,10 @@ class Finding:
     reduced_text: str | None = None
     steps: list[Step] = field(default_factory=list)
     """The probes of the operator bisection, in order."""
+
+    @property
+    def cured_by_disabling(self) -> list[str]:
+        return list(self.passes.cure) if self.passes else []
 
 
 @dataclass

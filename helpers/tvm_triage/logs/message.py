@@ -4,6 +4,7 @@ import re
 
 MOST_LINES = 3
 LONGEST_LINE = 400
+LONGEST_READ = 8000
 
 EXCEPTION = re.compile(
     r"(?:\w+\.)*(?P<type>(?:[A-Z]\w*)?(?:Error|Exception)|Op(?:NotImplemented|Attribute\w+))(?::\s?(?P<rest>.*))?"
@@ -21,20 +22,25 @@ OPERATOR = re.compile(r'ir\.Op\(span=.{0,60}?name="([\w.]+)".{0,1500}?support_le
 
 
 def key_lines(text: str) -> str:
+    lines = whole_key_lines(text)[:MOST_LINES]
+    return "\n".join(line if len(line) <= LONGEST_LINE else line[:LONGEST_LINE] + "…" for line in lines)
+
+
+def whole_key_lines(text: str) -> list[str]:
     text = OPERATOR.sub(r"Op(\1)", text)
-    lines = [line.strip()[: 4 * LONGEST_LINE] for line in text.splitlines() if line.strip()]
+    lines = [line.strip()[:LONGEST_READ] for line in text.splitlines() if line.strip()]
     raised = [(index, match) for index, line in enumerate(lines) if (match := EXCEPTION.fullmatch(line))]
     if not raised:
-        return _joined([line for line in lines if not BOILERPLATE.match(line)][-2:])
+        return [line for line in lines if not BOILERPLATE.match(line)][-2:]
     index, match = raised[-1]
     said = [LOG_PREFIX.sub("", line) for line in (match["rest"] or "", *lines[index + 1 :])]
     said = [line for line in said if line and not BOILERPLATE.match(line)]
     if any(SEE_DIAGNOSTICS in line for line in said):
-        return _joined(_diagnostics(lines[:index]) or said)
+        return _diagnostics(lines[:index]) or said
     if not said:  # A bare assert says all it has in its source line.
         source = [line for line in lines[:index] if not BOILERPLATE.match(line)][-1:]
-        return _joined([*source, match["type"]])
-    return _joined([f"{match['type']}: {said[0]}", *said[1:]])
+        return [*source, match["type"]]
+    return [f"{match['type']}: {said[0]}", *said[1:]]
 
 
 def _diagnostics(lines: list[str]) -> list[str]:
@@ -42,7 +48,3 @@ def _diagnostics(lines: list[str]) -> list[str]:
     printed = [line for line in lines[:end] if not BOILERPLATE.match(line)]
     start = next((index for index, line in enumerate(printed) if DIAGNOSTIC.match(line)), max(0, len(printed) - 2))
     return printed[start:]
-
-
-def _joined(lines: list[str]) -> str:
-    return "\n".join(line if len(line) <= LONGEST_LINE else line[:LONGEST_LINE] + "…" for line in lines[:MOST_LINES])

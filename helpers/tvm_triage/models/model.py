@@ -53,11 +53,13 @@ class Model(ABC):
         """For people to read; large weights are left out."""
 
     @abstractmethod
-    def cut(self, nodes: Collection[str], *, static: bool = False, expose: Expose = "ends") -> "Model":
+    def cut(
+        self, nodes: Collection[str], *, static: bool = False, expose: Expose = "ends", freeze: Collection[str] = ()
+    ) -> "Model":
         """A model of these nodes alone, with each severed edge fed its real value.
 
         Dimensions that are symbolic in this model stay so, unless `static`. A node whose If or Loop is not
-        among `nodes` is lifted out of it.
+        among `nodes` is lifted out of it. The severed tensors in `freeze` become constants rather than inputs.
         """
 
     @abstractmethod

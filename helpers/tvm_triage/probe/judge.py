@@ -34,7 +34,9 @@ def judge(case: Case, expected: dict[str, Value], actual: dict[str, Value]) -> J
     random = _outputs_of(graph, graph.descendants(node.name for node in graph.nodes if is_random(node)))
     spread: dict[str, Value] | None = None
     for difference in suspicious:
-        if difference.tensor in random and (difference.kind == "values" or difference.tensor in case.model.flow.dynamic):
+        if difference.tensor in random and (
+            difference.kind == "values" or difference.tensor in case.model.flow.dynamic
+        ):
             judgement.random.append(difference.tensor)
             continue
         if difference.kind == "values" and spread is None:

@@ -1,20 +1,29 @@
 """From the user's files to a model whose reference can run."""
 
+from typing import Any
+
 import onnx
 
+from tvm_triage.models.files import PathLike
 from tvm_triage.models.generated import candidates
 from tvm_triage.models.inputs import Source, read_values
+from tvm_triage.models.model import Model
 from tvm_triage.models.onnx.graphs import declared_inputs
 from tvm_triage.models.onnx.model import OnnxModel
 from tvm_triage.models.onnx.names import make_names_unique
-from tvm_triage.models.onnx.reading import PathLike, read_onnx
+from tvm_triage.models.onnx.reading import read_onnx
 from tvm_triage.models.onnx.store import Store
 from tvm_triage.models.onnx.types import value_info
 from tvm_triage.models.shapes import Shapes, pin
+from tvm_triage.probe.build import Build
 from tvm_triage.probe.reference import run_reference
 
 # Before 4 every initializer had to be an input. What came after 10 changes no operator, and older readers refuse it.
 IR_VERSIONS = (4, 10)
+
+
+def load_model(source: Any, inputs: Source | None, shapes: Shapes | None, build: Build) -> Model:
+    return load_onnx(source, inputs, shapes)
 
 
 def load_onnx(source: PathLike | onnx.ModelProto, inputs: Source | None, shapes: Shapes | None) -> OnnxModel:
@@ -34,9 +43,9 @@ def load_onnx(source: PathLike | onnx.ModelProto, inputs: Source | None, shapes:
     tried = []
     for values in candidates(unfed.graph):
         tried.append(unfed.fed(values))
-        if not tried[-1].reference().rejected:
+        if not tried[-1].reference().rejected and not tried[-1].misdeclared_outputs():
             return tried[-1]
-    return tried[0]
+    return next((model for model in tried if not model.reference().rejected), tried[0])
 
 
 def pin_inputs(proto: onnx.ModelProto, shapes: Shapes) -> None:

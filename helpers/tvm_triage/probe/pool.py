@@ -3,6 +3,8 @@
 import atexit
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tvm_triage.probe.processes import ForkServer, FreshProcess, Recipe
 
@@ -33,6 +35,16 @@ def worker_for(recipe: Recipe) -> ForkServer | FreshProcess:
 
 @atexit.register
 def close_workers() -> None:
+    """Ends the warm workers. The next probe loads TVM afresh, as it must after TVM was rebuilt."""
     with _lock:
         while _servers:
             _servers.popitem()[1].close()
+
+
+@contextmanager
+def closed_on_interrupt() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        close_workers()
+        raise

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 from tvm_triage.errors import InputError
+from tvm_triage.logs.message import whole_key_lines
 from tvm_triage.logs.records import read_log
 from tvm_triage.probe import toolchains
 from tvm_triage.probe.case import Case
@@ -84,6 +85,14 @@ class Prober:
         return max(LEAST_SECONDS, round(TIMES_THE_SLOWEST * self._slowest))
 
 
+def identify(toolchain: str) -> toolchains.ToolchainInfo:
+    """Asks the warm worker, which is quicker than toolchains.inspect, and is the TVM that the probes meet."""
+    found = toolchains.resolve(toolchain)
+    with run_job(Recipe.for_tvm(found), {"task": "identify"}, {}, timeout=PATIENT_SECONDS) as result:
+        event = result.last("toolchain")
+    return toolchains.ToolchainInfo(found.name, **event["info"]) if event else toolchains.inspect(found)
+
+
 def _probe_tvm(case: Case, options: dict[str, object], detail: bool, cold: bool, timeout: float) -> Outcome:
     # Logging slows TVM down and buries its errors, so only the probe that keeps the log turns it on.
     log_debug = case.build.log_debug if detail else None
@@ -139,6 +148,8 @@ def _signature(case: Case, outcome: Outcome) -> str:
     if outcome.symptom in ("error", "crash"):
         graph = case.model.graph
         names = {variant for name in (*graph.names, *graph.tensors) for variant in (name, name.replace(".", "_"))}
-        message = outcome.message if outcome.symptom == "crash" else masked(outcome.message, names)
+        message = outcome.message
+        if outcome.symptom == "error":
+            message = masked(next(iter(whole_key_lines(outcome.error_text or "")), message), names)
         parts += [outcome.pass_name, *(frame.split()[0] for frame in outcome.frames[-1:]), message]
     return " | ".join(filter(None, parts))

@@ -16,7 +16,9 @@ LACKING = re.compile(
     r"|unsupported|only supports?|is under development|[Nn]umpy[ _]type|Failed to allocate|bad_alloc",
     re.I,
 )
-FRAMING = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from .*? failed:|/\S+\.(?:cc|h):\d+ [^\n]*?\)(?: const)? ")
+FRAMING = re.compile(
+    r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from .*? failed:|/\S+\.(?:cc|h):\d+ [^\n]*?\)(?: const)? "
+)
 
 
 def run_reference(job: dict[str, Any], inputs: Mapping[str, Value]) -> Reference:

@@ -3,17 +3,16 @@
 import re
 from collections.abc import Container
 
-BRACKETED = re.compile(r"\(([^()\[\]{}]*)\)|\[([^()\[\]{}]*)\]|\{([^()\[\]{}]*)\}")
-OPERATOR = re.compile(r"(?:name=)?\"?(\w*[a-z]\.[a-z_]\w*)\"?")
+BRACKETED = re.compile(r"[(\[{][^()\[\]{}]*[)\]}]")
+OPERATOR = re.compile(r"(?:tirx?|relax|nn|qnn|dyn|image|vision)\.[\w.]+")
 WORD = re.compile(r"[^\s,;'\"`=<>]+")
 DTYPE = re.compile(r"(?:u?int|b?float)\d+")
 VARIABLE = re.compile(r"[lg]v|%.*|.*\d.*|\?|T\.Any")
 UNSUPPORTED = re.compile(r"The following operators are not (?:supported for frontend \w+|implemented): (.*)")
 
 
-def masked(message: str, names: Container[str]) -> str:
-    """The first line only: the rest is often IR. `names` are the model's own nodes and tensors."""
-    line = message.partition("\n")[0]
+def masked(line: str, names: Container[str]) -> str:
+    """For a message's first line; the rest is often IR. `names` are the model's own nodes and tensors."""
     if found := UNSUPPORTED.search(line):
         return line[: found.start(1)]
     while (shorter := BRACKETED.sub(_inside, line)) != line:
@@ -30,7 +29,7 @@ def unsupported_operators(message: str) -> list[str]:
 def _inside(brackets: re.Match[str]) -> str:
     """Brackets hold shapes and operands, except where they hold one operator, as in Op(tir.atan)."""
     operator = OPERATOR.fullmatch(brackets[0][1:-1])
-    return f" {operator[1]} " if operator else ""
+    return f" {operator[0]} " if operator else ""
 
 
 def _word(word: str, names: Container[str]) -> str:

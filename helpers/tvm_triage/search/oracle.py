@@ -45,13 +45,20 @@ def verdict_on(outcome: Outcome, failure: Outcome) -> Verdict:
 
 class Oracle:
     def __init__(
-        self, probe: Prober, whole: Case, start: Failing, static: bool = False, on_step: Callable[[], None] = lambda: None
+        self,
+        probe: Prober,
+        whole: Case,
+        start: Failing,
+        static: bool = False,
+        on_step: Callable[[], None] = lambda: None,
     ) -> None:
         """Cuts are made from `whole`; `start` is all of it, or what is left after cutting around other failures."""
         self.probe, self.whole, self.failure = probe, whole, start.outcome
         self.history = [start]
         self.steps: list[Step] = []
-        self._styles = (False, True) if not static and any(map(whole.model.flow.is_symbolic, whole.model.inputs)) else (True,)
+        self._styles = (
+            (False, True) if not static and any(map(whole.model.flow.is_symbolic, whole.model.inputs)) else (True,)
+        )
         self._on_step = on_step
         self._not_failing: set[tuple[str, ...]] = set()
 
@@ -85,7 +92,9 @@ class Oracle:
                 return verdict, Failing(nodes, case, outcome) if verdict == "same" else None
         return "unresolved", None
 
-    def try_case(self, case: Case, *, cold: bool = False, detail: bool = False, patience: float = 1) -> tuple[Verdict, Outcome]:
+    def try_case(
+        self, case: Case, *, cold: bool = False, detail: bool = False, patience: float = 1
+    ) -> tuple[Verdict, Outcome]:
         timeout = patience * self.failure.seconds if self.failure.symptom == "hang" else None
         until = STOP_AFTER.get(self.failure.stage, "compare")
         outcome = self.probe(case, until=until, cold=cold, detail=detail, timeout=timeout)

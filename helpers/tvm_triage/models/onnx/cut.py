@@ -35,6 +35,7 @@ class Cutter:
     kept: Collection[str]
     static: bool
     expose: Expose
+    freeze: Collection[str]
 
     def cut(self) -> tuple[onnx.ModelProto, dict[str, Value]]:
         self._scopes: dict[Scope, onnx.GraphProto] = defaultdict(onnx.GraphProto)
@@ -129,7 +130,7 @@ class Cutter:
 
     def _sever(self, tensor: str, name: str) -> None:
         main, value = self._scopes[None], self.values.get(tensor)
-        if isinstance(value, np.ndarray) and tensor in self.flow.known:
+        if isinstance(value, np.ndarray) and (tensor in self.flow.known or tensor in self.freeze):
             main.initializer.append(self.values.tensor(tensor))
             main.initializer[-1].name = name
             return

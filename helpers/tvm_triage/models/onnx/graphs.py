@@ -21,9 +21,15 @@ def to_graph(proto: onnx.ModelProto) -> Graph:
     return Graph(
         nodes=_in_running_order(list(_nodes(proto.graph, None, None))),
         tensors=tensors,
-        inputs=tuple(value.name for value in proto.graph.input if not tensors[value.name].constant),
+        inputs=tuple(declared_inputs(proto)),
         outputs=tuple(value.name for value in proto.graph.output),
     )
+
+
+def declared_inputs(proto: onnx.ModelProto) -> dict[str, Tensor]:
+    """Old exporters list the initializers as inputs too; TVM takes those as constants."""
+    weights = {tensor.name for tensor in proto.graph.initializer}
+    return {value.name: to_tensor(value.type) for value in proto.graph.input if value.name not in weights}
 
 
 def is_constant(node: onnx.NodeProto) -> bool:

@@ -18,8 +18,9 @@ from tvm_triage.models.onnx.graphs import to_graph
 from tvm_triage.models.onnx.parts import Parts
 from tvm_triage.models.onnx.shrink import smaller_versions
 from tvm_triage.models.onnx.store import Store
-from tvm_triage.models.onnx.types import tensor_of, value_info
+from tvm_triage.models.onnx.types import tensor_of, to_tensor, value_info
 from tvm_triage.models.onnx.values import Values
+from tvm_triage.models.shapes import fits
 from tvm_triage.worker.arrays import Value
 
 RunReference = Callable[[dict[str, Any], Mapping[str, Value]], Reference]
@@ -61,13 +62,25 @@ class OnnxModel(Model):
     def text(self) -> str:
         return onnx.printer.to_text(self.proto)
 
+    def file_bytes(self, weights: bool = True) -> bytes:
+        """Without its large weights it can still be drawn."""
+        return bytes((self.store.with_weights(self.proto) if weights else self.proto).SerializeToString())
+
     def variant(self, proto: onnx.ModelProto, inputs: dict[str, Value] | None = None) -> "OnnxModel":
         """Another model that shares this one's stored weights."""
         return OnnxModel(self.name, proto, self.inputs if inputs is None else inputs, self.store, self._run)
 
-    def cut(self, nodes: Collection[str], *, static: bool = False, expose: Expose = "ends") -> "OnnxModel":
-        cutter = Cutter(self.proto, self._parts, self.graph, self.flow, self._values, set(nodes), static, expose)
-        return self.variant(*cutter.cut())
+    def fed(self, inputs: dict[str, Value]) -> "OnnxModel":
+        """The same model with other input values."""
+        model = self.variant(self.proto, inputs)
+        model.graph = self.graph
+        return model
+
+    def cut(
+        self, nodes: Collection[str], *, static: bool = False, expose: Expose = "ends", freeze: Collection[str] = ()
+    ) -> "OnnxModel":
+        whole = (self.proto, self._parts, self.graph, self.flow, self._values)
+        return self.variant(*Cutter(*whole, set(nodes), static, expose, freeze).cut())
 
     def reference(self) -> Reference:
         return self._reference
@@ -100,11 +113,22 @@ class OnnxModel(Model):
         return replace(self.graph, tensors=tensors)
 
     def warnings(self) -> list[str]:
+        warnings = self.misdeclared_outputs()
         try:
             onnx.checker.check_model(self.path)
         except onnx.checker.ValidationError as error:
-            return [f"The ONNX checker dislikes this model: {' '.join(str(error).split())[:400]}"]
-        return []
+            warnings.append(f"The ONNX checker dislikes this model: {' '.join(str(error).split())[:400]}")
+        return warnings
+
+    def misdeclared_outputs(self) -> list[str]:
+        """ONNX Runtime lets this pass, but it often means that the inputs do not suit the model."""
+        outputs = self.reference().outputs or {}
+        pairs = ((v.name, to_tensor(v.type), tensor_of(outputs.get(v.name))) for v in self.proto.graph.output)
+        return [
+            f"With these inputs {name} is {actual}, although the model declares it {declared}."
+            for name, declared, actual in pairs
+            if actual.shape is not None and not fits(declared, actual.shape)
+        ]
 
     @cached_property
     def _reference(self) -> Reference:

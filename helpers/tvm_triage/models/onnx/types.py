@@ -20,7 +20,7 @@ def to_tensor(proto: onnx.TypeProto) -> Tensor:
     kind = proto.WhichOneof("value")
     if kind in ("sequence_type", "optional_type"):
         element = to_tensor(getattr(proto, kind).elem_type)
-        return Tensor(f"{kind.removesuffix('_type')}<{element.dtype}>")
+        return Tensor(f"{kind.removesuffix('_type')}<{element.dtype}>", element.shape)
     if not proto.tensor_type.HasField("shape"):
         return Tensor(dtype_name(proto.tensor_type.elem_type))
     shape = tuple(

@@ -136,7 +136,9 @@ class Values:
                 arguments = [np.array(0, np.int64), np.array(True), *map(self.get, node.inputs[2:])]
             else:
                 states = len(node.inputs) - int(node.attributes["num_scan_inputs"])
-                arguments = [self.get(t) if i < states else np.asarray(self.get(t)[0]) for i, t in enumerate(node.inputs)]
+                arguments = [
+                    self.get(t) if i < states else np.asarray(self.get(t)[0]) for i, t in enumerate(node.inputs)
+                ]
         except (CutError, LookupError):
             return
         self._values |= dict(zip((value.name for value in body.input), arguments, strict=False))

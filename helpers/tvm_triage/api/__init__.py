@@ -1,0 +1,1 @@
+"""What users hold. The package's own __init__ says which of it is public."""

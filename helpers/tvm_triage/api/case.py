@@ -1,0 +1,120 @@
+"""The steps of a diagnosis, one at a time."""
+
+import difflib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Unpack
+
+from tvm_triage.api.options import BuildOptions, Options, build_fields, make_case, start_workers
+from tvm_triage.diagnosis.comparison import HEADINGS, compare_toolchains
+from tvm_triage.errors import InputError
+from tvm_triage.models.graph import Graph
+from tvm_triage.probe import case as plain
+from tvm_triage.probe import pool
+from tvm_triage.probe.outcome import Outcome
+from tvm_triage.probe.prober import Gate, Prober
+from tvm_triage.search.numerics import Numerics, measure_errors, sample_of
+from tvm_triage.search.operators import bisect_operators
+from tvm_triage.search.oracle import Failing, Oracle
+from tvm_triage.search.passes import PassBisection, bisect_passes
+
+if TYPE_CHECKING:
+    from tvm_triage.views.table import Table
+
+
+class Case:
+    """A model, its inputs and how to build it. It takes the options of diagnose(), and never changes."""
+
+    def __init__(self, model: Any, inputs: Any = None, *, timeout: float | None = None, **options: Unpack[Options]):
+        with pool.closed_on_interrupt():
+            self._case, self._timeout = make_case(model, inputs, options), timeout
+
+    @classmethod
+    def of(cls, case: plain.Case, timeout: float | None) -> "Case":
+        """Not public: it wraps the layers below."""
+        wrapped = cls.__new__(cls)
+        wrapped._case, wrapped._timeout = case, timeout
+        return wrapped
+
+    @property
+    def nodes(self) -> list[str]:
+        """In an order that they can run in."""
+        return self._case.nodes
+
+    @property
+    def graph(self) -> Graph:
+        return self._case.model.observed_graph()
+
+    def text(self) -> str:
+        return self._case.model.text()
+
+    def value(self, tensor: str) -> Any:
+        """The reference's value of any tensor."""
+        return self._case.model.value(tensor)
+
+    def cut(self, nodes: Iterable[str], *, static: bool = False) -> "Case":
+        """Only these nodes, with each severed edge fed its real value. `static` pins symbolic dimensions."""
+        names, graph = [nodes] if isinstance(nodes, str) else list(nodes), self._case.model.graph
+        if not names:
+            raise InputError("A cut needs at least one node.")
+        for name in names:
+            if name not in graph.position:
+                close = difflib.get_close_matches(str(name), graph.names, n=1)
+                raise InputError(f"There is no node {name!r}{f'; did you mean {close[0]!r}?' if close else '.'}")
+        return Case.of(self._case.cut(names, static=static), self._timeout)
+
+    def with_build(self, **options: Unpack[BuildOptions]) -> "Case":
+        changed = self._case.with_build(**build_fields(options))
+        start_workers(changed.build)
+        return Case.of(changed, self._timeout)
+
+    @pool.closed_on_interrupt()
+    def probe(self, *, trace: bool = False, skip: Iterable[str] = (), limit: int = 0) -> Outcome:
+        """Import, build, run and compare. Of the runs of the passes in `skip`, only the first `limit` go ahead.
+
+        With `trace`, the outcome has every pass run with its IR, and TVM's log if log_debug is set.
+        """
+        reference = self._case.model.reference()
+        if reference.rejected:
+            return Outcome("model", "error", reference.problem, reference.problem, signature="model")
+        passes = (skip,) if isinstance(skip, str) else tuple(skip)
+        return Prober(self._timeout)(self._case, detail=trace, gate=Gate(passes, limit))
+
+    @pool.closed_on_interrupt()
+    def imported(self) -> str:
+        """The IR that TVM's importer makes, or its error."""
+        outcome = Prober(self._timeout)(self._case, until="import", detail=True)
+        return outcome.imported or outcome.message
+
+    @pool.closed_on_interrupt()
+    def bisect_operators(self) -> "Case":
+        """The few nodes that fail the same way."""
+        oracle = Oracle(Prober(self._timeout), self._case, Failing(self.nodes, self._case, self._failure()))
+        return Case.of(bisect_operators(oracle).case, self._timeout)
+
+    @pool.closed_on_interrupt()
+    def bisect_passes(self) -> PassBisection:
+        """The first pass run after which the failure is there, and the fewest passes whose skipping cures it."""
+        return bisect_passes(Prober(self._timeout), self._case, self._failure(trace=True))
+
+    @pool.closed_on_interrupt()
+    def measure_errors(self) -> Numerics:
+        """Each node's error alone and in the graph, and a sample of the first wrong output."""
+        wrong = self.probe().judgement.wrong
+        errors = measure_errors(Prober(self._timeout), self._case, self.nodes).errors
+        return Numerics(errors, sample_of(wrong[0]) if wrong else None)
+
+    @pool.closed_on_interrupt()
+    def compare_toolchains(self, toolchains: Iterable[str] | None = None) -> "Table":
+        """Is it fixed in another TVM? By default, all that are installed."""
+        from tvm_triage.views.table import Table
+
+        return Table(HEADINGS, compare_toolchains(Prober(self._timeout), self._case, toolchains))
+
+    def _failure(self, trace: bool = False) -> Outcome:
+        outcome = self.probe(trace=trace)
+        if not outcome.failed or outcome.stage == "model":
+            raise InputError(f"TVM has no failure here to bisect: this case {outcome!r}")
+        return outcome
+
+    def __repr__(self) -> str:
+        return repr(self._case)

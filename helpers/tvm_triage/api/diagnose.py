@@ -1,0 +1,57 @@
+"""The main job."""
+
+import threading
+import time
+from typing import TYPE_CHECKING, Any, Unpack
+
+from tvm_triage.api.options import Options, make_case
+from tvm_triage.api.progress import watching
+from tvm_triage.errors import InputError
+from tvm_triage.probe import pool
+
+if TYPE_CHECKING:
+    from tvm_triage.api.report import Report
+    from tvm_triage.diagnosis.progress import Watcher
+
+
+def diagnose(
+    model: Any,
+    inputs: Any = None,
+    *,
+    quick: bool = False,
+    timeout: float | None = None,
+    budget: float | None = None,
+    progress: "bool | Watcher" = True,
+    stop: threading.Event | None = None,
+    **options: Unpack[Options],
+) -> "Report":
+    """Find where, why and at which nodes a model fails in TVM, and what works instead.
+
+    model      a file, or a model in memory
+    inputs     a .npz or .npy file, a test_data_set folder or a dict of arrays; by default, seeded values
+    quick      stop once the first failure is cut down to its nodes
+    timeout    seconds for one probe; budget: seconds for the whole search
+    progress   False for silence, or a function to call with each step
+    stop       set this event from another thread to get the best result so far
+
+    How to build: toolchain ("relax", "relay", a saved name or a Python's path), target, opt_level, executor,
+    passes, disabled_passes, config, prepare, log_debug; or check and fail_regex for another compiler's command.
+    What to compare: shapes, expected, rtol, atol.
+    """
+    if budget is not None and not budget > 0:
+        raise InputError(f"The budget must be more than 0 seconds, not {budget!r}.")
+    started = time.monotonic()
+
+    def should_stop() -> bool:
+        return bool(stop and stop.is_set()) or (budget is not None and time.monotonic() - started > budget)
+
+    with pool.closed_on_interrupt():
+        case = make_case(model, inputs, options)
+
+        from tvm_triage.api.report import Report
+        from tvm_triage.diagnosis.investigate import investigate
+
+        with watching(progress) as watcher:
+            work = investigate(case, quick=quick, timeout=timeout, should_stop=should_stop, watcher=watcher)
+    work.diagnosis.seconds = round(time.monotonic() - started, 2)
+    return Report(work.diagnosis, work)

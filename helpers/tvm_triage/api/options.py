@@ -1,0 +1,137 @@
+"""From what users pass to a case. Light to import: the workers start before the model is read."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from tvm_triage.api.progress import installing
+from tvm_triage.errors import InputError
+from tvm_triage.logs.spec import validate_spec
+from tvm_triage.probe import pool, toolchains
+from tvm_triage.probe.build import Build
+from tvm_triage.probe.processes import REFERENCE, Recipe
+
+if TYPE_CHECKING:
+    from tvm_triage.probe.case import Case
+
+
+class BuildOptions(TypedDict, total=False):
+    """docs/reference.md describes each."""
+
+    toolchain: str | os.PathLike[str]
+    target: str
+    opt_level: int
+    executor: str | None
+    passes: str | Sequence[str]
+    disabled_passes: str | Sequence[str]
+    config: Mapping[str, bool | int | float | str] | None
+    prepare: str | os.PathLike[str] | None
+    log_debug: str | None
+    check: str | Sequence[str] | None
+    fail_regex: str | None
+
+
+class Options(BuildOptions, total=False):
+    shapes: Mapping[str, Sequence[int] | int] | Sequence[str] | None
+    expected: Any
+    rtol: float | None
+    atol: float | None
+
+
+def make_case(model: Any, inputs: Any, options: Options) -> "Case":
+    _refuse_unknown(options, Options)
+    given = {name: value for name, value in options.items() if name in BuildOptions.__optional_keys__}
+    build = Build(**build_fields({"log_debug": os.environ.get("TVM_LOG_DEBUG")} | _without_nones(given)))
+    if build.fail_regex and not build.command:
+        raise InputError("A fail regex needs a check command.")
+    if isinstance(model, str | os.PathLike) and not Path(model).exists() and os.fspath(model):
+        raise InputError(f"There is no file {os.fspath(model)}.")  # Said before a toolchain is installed for it.
+    start_workers(build)
+
+    from tvm_triage.models.inputs import expected_beside, read_values
+    from tvm_triage.probe.case import Case
+    from tvm_triage.probe.compare import Tolerance
+    from tvm_triage.probe.loading import load_model
+
+    tolerance = Tolerance(options.get("rtol"), options.get("atol"))
+    loaded = load_model(model, inputs, options.get("shapes"), build)
+    expected = options.get("expected")
+    expected = expected_beside(inputs) if expected is None else expected
+    if expected is not None:
+        expected = read_values(expected, {name: loaded.graph.tensor(name) for name in loaded.output_names}, "output")
+    return Case(loaded, build, tolerance, expected)
+
+
+def start_workers(build: Build) -> None:
+    if not build.command:
+        with installing(build.toolchain) as on_progress:
+            pool.worker_for(Recipe.for_tvm(toolchains.resolve(build.toolchain, on_progress)))
+    pool.worker_for(REFERENCE)
+
+
+def build_fields(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options as a Build holds them."""
+    _refuse_unknown(options, BuildOptions)
+    converters: dict[str, Any] = {
+        "toolchain": os.fspath,
+        "target": _target,
+        "passes": _names,
+        "disabled_passes": _names,
+        "config": lambda config: dict(config or {}),
+        "prepare": _source_of,
+        "log_debug": lambda spec: validate_spec(spec) if spec else None,
+        "check": _command,
+        "fail_regex": _regex,
+    }
+    fields = {name: converters.get(name, lambda same: same)(value) for name, value in options.items()}
+    return {"command" if name == "check" else name: value for name, value in fields.items()}
+
+
+def _without_nones(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _refuse_unknown(options: Mapping[str, Any], known: Any) -> None:
+    if unknown := options.keys() - known.__optional_keys__:
+        raise InputError(
+            f"There is no option {min(unknown)!r}; there are {', '.join(sorted(known.__optional_keys__))}."
+        )
+
+
+def _target(target: Any) -> str:
+    if not isinstance(target, str) or not target.strip():
+        raise InputError(f"The target must be text such as 'llvm', not {target!r}.")
+    return target.strip()
+
+
+def _names(names: str | Sequence[str]) -> tuple[str, ...]:
+    joined = names if isinstance(names, str) else ",".join(names)
+    return tuple(filter(None, re.split(r"[,\s]+", joined)))
+
+
+def _source_of(path: str | os.PathLike[str] | None) -> str | None:
+    try:
+        return None if path is None else Path(path).read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise InputError(f"The prepare file {path} cannot be read: {reason}.") from error
+
+
+def _command(command: str | Sequence[str] | None) -> tuple[str, ...]:
+    try:
+        parts = tuple(shlex.split(command) if isinstance(command, str) else map(str, command or ()))
+    except ValueError as error:
+        raise InputError(f"The check command cannot be split into words: {error}.") from error
+    if command is not None and not any("{}" in part for part in parts):
+        raise InputError("The check command needs {} where the model's file goes.")
+    return parts
+
+
+def _regex(pattern: str | None) -> str | None:
+    try:
+        return pattern and re.compile(pattern).pattern
+    except re.error as error:
+        raise InputError(f"The fail regex {pattern!r} is no regular expression: {error}.") from error

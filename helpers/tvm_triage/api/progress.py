@@ -1,0 +1,57 @@
+"""Progress on standard error: one line that rewrites itself, or a line for each step where it cannot."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tvm_triage.diagnosis.progress import Progress, Watcher
+
+
+class _Line:
+    def __init__(self) -> None:
+        self._bar: Any = None
+        self._step = ""
+        self._lock = threading.Lock()
+
+    def show(self, step: str, detail: str = "") -> None:
+        step = "".join(character if character.isprintable() else " " for character in step)[:100]
+        with self._lock:
+            if sys.stderr.isatty() or "ipykernel" in sys.modules:
+                from tqdm import tqdm
+
+                if self._bar is None:
+                    self._bar = tqdm(bar_format="{desc} [{elapsed}]", leave=False)
+                self._bar.set_description_str(f"{step}{detail}")
+            elif step != self._step:
+                print(f"{step}{detail}", file=sys.stderr, flush=True)
+            self._step = step
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+@contextmanager
+def watching(progress: "bool | Watcher") -> Iterator["Watcher | None"]:
+    line = _Line()
+
+    def watch(state: "Progress") -> None:
+        suspects = f", suspects: {len(state.suspects)}" if state.suspects else ""
+        line.show(state.activity, f" (probes: {state.probes}{suspects})")
+
+    try:
+        yield progress if callable(progress) else watch if progress else None
+    finally:
+        line.close()
+
+
+@contextmanager
+def installing(toolchain: str) -> Iterator[Callable[[str], None]]:
+    line = _Line()
+    try:
+        yield lambda step: line.show(f"{toolchain}: {step}")
+    finally:
+        line.close()

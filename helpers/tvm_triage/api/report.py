@@ -1,0 +1,98 @@
+"""What diagnose() returns."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tvm_triage.api.case import Case
+from tvm_triage.diagnosis.findings import Diagnosis, Finding
+from tvm_triage.diagnosis.summary import as_json, summary
+from tvm_triage.diagnosis.work import Work
+from tvm_triage.errors import InputError
+from tvm_triage.models.onnx.model import OnnxModel
+from tvm_triage.probe.outcome import Outcome
+
+if TYPE_CHECKING:
+    from tvm_triage.views.explorer import Explorer
+
+
+class Report:
+    """Shows itself in a notebook. One that was loaded from a file has no model, so it cannot probe."""
+
+    def __init__(self, diagnosis: Diagnosis, work: Work | None = None) -> None:
+        self.diagnosis = diagnosis
+        self._work = work
+
+    @property
+    def verdict(self) -> str:
+        return self.diagnosis.verdict
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.diagnosis.findings
+
+    @property
+    def finding(self) -> Finding:
+        """The failure that the whole model shows."""
+        if not self.findings:
+            raise InputError("This model is healthy, so there is no finding.")
+        return self.findings[0]
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.diagnosis.warnings
+
+    @property
+    def case(self) -> Case | None:
+        """The whole model as it was diagnosed, for experiments of one's own."""
+        return self._work and Case.of(self._work.case, self._work.timeout)
+
+    @property
+    def reduced(self) -> Case | None:
+        """The smallest model that shows the first failure."""
+        if not self._work or not self._work.leads:
+            return None
+        return Case.of(self._work.leads[0].reproduction.case, self._work.timeout)
+
+    def to_json(self) -> dict[str, Any]:
+        """What `tvm-triage diagnose --json` prints."""
+        return as_json(self.diagnosis)
+
+    def explore(self) -> "Explorer":
+        """Tabs for the graph, Netron, passes, numerics, log and remedies."""
+        from tvm_triage.views.explorer import explore
+
+        return explore(self)
+
+    def probe_alone(self, node: str) -> Outcome:
+        return self._alone(node).probe()
+
+    def node_ir(self, node: str) -> str:
+        """What TVM's importer makes of this node alone."""
+        return self._alone(node).imported()
+
+    def outline(self) -> bytes | None:
+        """The ONNX model without its large weights, as Netron is given it."""
+        model = self._work and self._work.case.model
+        return model.file_bytes(weights=False) if isinstance(model, OnnxModel) else None
+
+    def _alone(self, node: str) -> Case:
+        if self.case is None:
+            raise InputError("This report was loaded from a file, without its model.")
+        graph = self.diagnosis.graph
+        return self.case.cut([node, *(name for name in graph.names if node in graph.enclosing(name))])
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        from tvm_triage.views.report import mimebundle
+
+        return mimebundle(self.diagnosis)
+
+    def __repr__(self) -> str:
+        return summary(self.diagnosis)
+
+
+def load(path: str | os.PathLike[str]) -> Report:
+    """Opens a saved report. It runs no TVM and executes nothing."""
+    from tvm_triage.export.stored import read_report
+
+    return Report(read_report(Path(path)))

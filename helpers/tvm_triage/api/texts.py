@@ -1,0 +1,33 @@
+"""What an error text shows, with no TVM run."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tvm_triage.diagnosis.from_text import Reading, explain_text
+from tvm_triage.models.graph import Graph
+from tvm_triage.models.onnx.graphs import to_graph
+from tvm_triage.models.onnx.reading import read_onnx
+
+
+@dataclass(frozen=True, repr=False)
+class Explained:
+    reading: Reading
+    graph: Graph | None
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        from tvm_triage.views.reading import show_reading
+
+        return show_reading(self.reading, self.graph)._repr_mimebundle_(**options)
+
+    def __repr__(self) -> str:
+        return str(self.reading)
+
+
+def explain(text: str, model: Any = None) -> Explained:
+    """Reads a TVM traceback, an ONNX Runtime error or a trtexec log. With the ONNX model, it marks the nodes named."""
+    graph = None if model is None else graph_of(model)
+    return Explained(explain_text(text, graph), graph)
+
+
+def graph_of(model: Any) -> Graph:
+    return to_graph(read_onnx(model).proto)

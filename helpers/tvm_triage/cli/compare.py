@@ -1,0 +1,22 @@
+"""tvm-triage compare: one model on several toolchains."""
+
+import argparse
+from typing import Any
+
+from tvm_triage.cli.options import add_build_options, add_model_options, options_in
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser("compare", help="is it fixed in another TVM?")
+    add_model_options(parser)
+    add_build_options(parser)
+    parser.add_argument("--with", dest="others", action="append", metavar="TOOLCHAIN", help="default: all installed")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    from tvm_triage.api.case import Case
+
+    names = args.others and [args.toolchain or "relax", *args.others]
+    print(Case(args.model, args.inputs, **options_in(args)).compare_toolchains(names))
+    return 0

@@ -1,0 +1,38 @@
+"""tvm-triage diagnose."""
+
+import argparse
+import json
+import sys
+from typing import Any
+
+from tvm_triage.api.diagnose import diagnose
+from tvm_triage.cli.options import add_build_options, add_model_options, options_in
+
+EXIT_STATUS = {"healthy": 0, "failed": 1, "invalid": 2}
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "diagnose",
+        help="find the stage, the pass and the node",
+        description="Exit status: 0 healthy, 1 TVM fails, 2 the model, inputs or options are at fault, 3 our own error.",
+    )
+    add_model_options(parser)
+    add_build_options(parser)
+    add = parser.add_argument
+    add("--log-debug", metavar="SPEC", help="TVM_LOG_DEBUG for the worker; default: the environment's")
+    add("--check", metavar="'COMMAND {}'", help="reduce against this command in TVM's place; {} is the model's file")
+    add("--fail-regex", metavar="REGEX", help="with --check: it fails if its output matches, whatever its status")
+    add("--budget", type=float, metavar="SECONDS", help="for the whole search")
+    add("--quick", action="store_true", help="stop once the first failure is cut down to its nodes")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--out", metavar="DIR", help="write the bundle for a maintainer into this new folder")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    report = diagnose(args.model, args.inputs, quick=args.quick, budget=args.budget, **options_in(args))
+    print(json.dumps(report.to_json()) if args.json else report, flush=True)
+    if args.out:
+        print(report.save(args.out), file=sys.stderr)
+    return EXIT_STATUS[report.verdict]

@@ -1,0 +1,49 @@
+"""The options that say how to build and what to compare, which several subcommands share."""
+
+import argparse
+import json
+from typing import Any
+
+from tvm_triage.api.options import Options
+from tvm_triage.errors import InputError
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("--inputs", metavar="FILE", help=".npz, .npy or a test_data_set folder; default: seeded values")
+    parser.add_argument("--shape", dest="shapes", action="append", metavar="NAME=1,3,224,224", help="pin a shape")
+    parser.add_argument("--expected", metavar="FILE", help="outputs to compare with, in place of the reference's")
+
+
+def add_build_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--toolchain", metavar="NAME_OR_PYTHON", help="relax (default), relay, a saved name or the path of a Python")
+    add("--target", help="default: llvm")
+    add("--opt-level", type=int, metavar="N", help="0 to 4; default: 3")
+    add("--executor", choices=("graph", "vm"), help="on Relay; default: graph")
+    add("--passes", metavar="A,B", help="graph passes to run before the usual build; 'fuse' is Relax's fusing pipeline")
+    add("--prepare", metavar="FILE.py", help="a file with prepare(mod, params), which returns the module")
+    add("--disable-pass", dest="disabled_passes", action="append", metavar="NAME", help="as in a PassContext")
+    add("--config", action="append", metavar="KEY=VALUE", help="as in a PassContext")
+    add("--rtol", type=float, metavar="X", help="default: 1e-3, and 1e-2 for float16")
+    add("--atol", type=float, metavar="X", help="default: as for --rtol")
+    add("--timeout", type=float, metavar="SECONDS", help="for one probe; default: scaled from the probes so far")
+
+
+def options_in(args: argparse.Namespace) -> dict[str, Any]:
+    """The arguments for diagnose() or Case()."""
+    names = Options.__optional_keys__ | {"timeout"}
+    options = {name: value for name, value in vars(args).items() if name in names and value is not None}
+    if "config" in options:
+        options["config"] = dict(map(_config_entry, options["config"]))
+    return options
+
+
+def _config_entry(text: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not key or not equals:
+        raise InputError(f"A config is KEY=VALUE, not {text!r}.")
+    try:
+        return key, json.loads(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        return key, value

@@ -1,0 +1,19 @@
+"""Why it fails, in plain words and from this model's own facts.
+
+Each module here whose name has no leading underscore is a rule: `ORDER`, which places its sentences,
+and `explain(evidence)`, which returns None unless the facts bear it out. The first rule to name a node
+decides `at_fault`.
+"""
+
+from tvm_triage.diagnosis.explanations._evidence import Evidence
+from tvm_triage.diagnosis.units import units
+from tvm_triage.diagnosis.work import Lead, Work
+
+
+def explain(work: Work, lead: Lead, may_probe: bool) -> None:
+    lead.take_best()
+    evidence = Evidence(work, lead, may_probe)
+    said = [found for rule in units(__name__) if (found := rule.explain(evidence))]
+    lead.finding.explanation = " ".join(found.text for found in said)
+    if cause := next((found for found in said if found.at_fault), None):
+        lead.finding.at_fault, lead.finding.chain = cause.at_fault, list(cause.chain)

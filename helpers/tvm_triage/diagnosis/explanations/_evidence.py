@@ -1,0 +1,50 @@
+"""What a rule may look at, and what it answers with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tvm_triage.diagnosis.wording import named
+from tvm_triage.diagnosis.work import Lead, Work
+from tvm_triage.models.graph import Node, Tensor
+from tvm_triage.models.model import CutError
+from tvm_triage.probe.case import Case
+
+
+@dataclass(frozen=True)
+class Explanation:
+    text: str
+    at_fault: str | None = None
+    chain: Sequence[str] = ()
+
+
+class Evidence:
+    def __init__(self, work: Work, lead: Lead, may_probe: bool) -> None:
+        self.finding = lead.finding
+        self.whole = work.case
+        self.reduced = lead.oracle.best.case
+        """With the user's own shapes: its tensors are not shrunk."""
+        self.outcome = lead.oracle.best.outcome
+        self.graph = work.case.model.observed_graph()
+        self.flow = work.case.model.flow
+        self.toolchain = work.diagnosis.toolchain
+        self.culprits: list[Node] = [self.graph.node(name) for name in lead.finding.culprits]
+        self.is_minimal = lead.is_minimal
+        self.tvm_types: dict[str, Tensor] = lead.detail.types if lead.detail else {}
+        self._oracle, self._may_probe = lead.oracle, may_probe
+
+    def passes_in(self, case: Case) -> bool:
+        """An experiment. A quick diagnosis has no time for one, and gets False."""
+        return self._may_probe and self._oracle.try_case(case)[0] == "passed"
+
+    def true_type(self, tensor: str) -> Tensor | None:
+        """Of the reference's value."""
+        try:
+            value = self.whole.model.value(tensor) if self._may_probe else None
+        except CutError:
+            return None
+        return Tensor(value.dtype.name, value.shape) if hasattr(value, "dtype") else None
+
+    def source_of(self, tensor: str) -> str:
+        if tensor in self.graph.producer:
+            return named(self.graph, self.graph.producer[tensor].name)
+        return f"the {'constant' if self.graph.tensor(tensor).constant else 'input'} {tensor}"

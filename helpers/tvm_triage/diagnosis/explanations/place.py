@@ -1,0 +1,30 @@
+"""The plain facts, which every finding gets: where it fails, and how few nodes it takes."""
+
+from tvm_triage.diagnosis.explanations._evidence import Evidence, Explanation
+from tvm_triage.diagnosis.wording import counted, listed, named
+
+ORDER = 0
+
+DOES = {"error": "raises an error", "crash": "crashes", "hang": "does not finish", "mismatch": "gives a wrong result"}
+WHILE = {"import": " while importing", "codegen": " while generating code", "run": " while running"}
+
+
+def explain(evidence: Evidence) -> Explanation:
+    finding, graph, nodes = evidence.finding, evidence.graph, evidence.culprits
+    compiler, place = "TVM", f" in {finding.pass_name}" if finding.stage == "pass" else WHILE.get(finding.stage, "")
+    if evidence.whole.build.command:
+        compiler, place = "The command", ""
+    text = f"{compiler} {DOES[finding.symptom]}{place}."
+    names = listed(named(graph, node.name) for node in nodes)
+    if not evidence.is_minimal:
+        text += f" The search has narrowed it only to {counted(len(nodes), 'node')}."
+    elif len(nodes) == 1:
+        given = listed(str(graph.tensor(tensor)) for tensor in nodes[0].inputs if tensor)
+        text += f" {names} alone is enough{f', given {given}' if given else ''}."
+    elif finding.symptom == "hang":
+        text += f" {names} are enough."
+    elif nodes:
+        text += f" It takes {names} together: without any one of them the failure goes away."
+    if finding.alike:
+        text += f" It fails the same way at {listed(finding.alike)}."
+    return Explanation(text)

@@ -1,0 +1,143 @@
+"""Locates every independent failure: reduces one, cuts around it, and probes what is left."""
+
+from tvm_triage.diagnosis.findings import Finding
+from tvm_triage.diagnosis.wording import listed, named
+from tvm_triage.diagnosis.work import Lead, Work
+from tvm_triage.models.model import CutError
+from tvm_triage.probe.judge import STEPPED
+from tvm_triage.probe.outcome import Outcome
+from tvm_triage.probe.parallel import in_order
+from tvm_triage.probe.signature import unsupported_operators
+from tvm_triage.search.numerics import Numerics, measure_errors, numeric_hints, sample_of
+from tvm_triage.search.operators import bisect_operators
+from tvm_triage.search.oracle import Failing, Oracle
+
+MOST_ROUNDS = 16
+
+
+def locate_failures(work: Work, outcome: Outcome, only_first: bool) -> None:
+    _Locator(work).run(Failing(work.case.nodes, work.case, outcome), only_first)
+
+
+class _Locator:
+    def __init__(self, work: Work) -> None:
+        self._work, self._model, self._graph = work, work.case.model, work.case.model.graph
+        self._static = False
+
+    def run(self, whole: Failing, only_first: bool) -> None:
+        current: Failing | None = whole
+        for _ in range(MOST_ROUNDS):
+            current = current and self._with_rounding_examined(current)
+            if current is None or not current.outcome.failed:
+                return
+            dealt_with = self._locate(current)
+            if not dealt_with or (only_first and self._work.leads):
+                return
+            self._work.tell("looking for further failures")
+            current = self._probe_nodes(self._without(current.nodes, dealt_with))
+        if current and current.outcome.failed:
+            self._work.warn(f"There are more failures; the search ends after cutting around {MOST_ROUNDS}.")
+
+    def _locate(self, start: Failing) -> list[str]:
+        """Returns the nodes to cut around."""
+        work, failure = self._work, start.outcome
+        numerics = None
+        if failure.symptom == "mismatch":
+            if self._model.reference().outputs is None and start.case.expected is not None:
+                self._open_lead(start)
+                work.warn("With expected outputs but no reference, a wrong result cannot be traced to a node.")
+                return []
+            work.tell("comparing node by node")
+            numerics = measure_errors(work.probe, work.case, start.nodes)
+            if harmless := self._harmless(numerics):
+                return harmless
+        lead = self._open_lead(start)
+        work.tell("bisecting operators")
+        bisect_operators(lead.oracle, numerics and numeric_hints(numerics, failure, self._model))
+        lead.is_minimal = True
+        lead.take_best()
+        best = lead.oracle.best
+        if numerics:
+            lead.finding.numerics = Numerics(numerics.errors, sample_of(best.outcome.judgement.wrong[0]))
+        # If a symbolic input is the trouble, it is so for most nodes; what else fails shows with the shapes pinned.
+        self._static |= any(map(best.case.model.flow.is_symbolic, best.case.model.inputs))
+        work.tell(f"found {listed(named(self._graph, name) for name in best.nodes)}")
+        return best.nodes + self._group(lead, start.nodes)
+
+    def _open_lead(self, start: Failing) -> Lead:
+        work, failure = self._work, start.outcome
+        assert failure.stage and failure.symptom
+        finding = Finding(failure.stage, failure.symptom, failure.message, None, failure.pass_name, failure.signature)
+        work.leads.append(Lead(finding, Oracle(work.probe, work.case, start, self._static, work.tell)))
+        work.has_verdict = True
+        return work.leads[-1]
+
+    def _group(self, lead: Lead, nodes: list[str]) -> list[str]:
+        """The other nodes that fail alike. They are looked for only once a failure has come up twice."""
+        culprits, operators = lead.finding.culprits, self._operators(lead)
+        same_operator = [name for name in nodes if self._graph.node(name).op in operators and name not in culprits]
+        if len(culprits) == 1 and operators[0] in unsupported_operators(lead.finding.message):
+            lead.finding.alike = same_operator
+            if lead is not self._work.leads[0]:
+                lead.finding.message = lead.oracle.best.outcome.message
+            return same_operator
+        key = lead.finding.signature, operators
+        twin = next(other for other in self._work.leads if (other.finding.signature, self._operators(other)) == key)
+        if twin is lead:
+            return []
+        self._work.leads.pop()
+        twin.finding.alike += culprits
+        if len(culprits) > 1:
+            return []
+        verdicts = in_order(lambda name: lead.oracle.try_nodes([name])[0], same_operator)
+        alike = [name for name, verdict in verdicts if verdict == "same"]
+        twin.finding.alike += alike
+        return alike
+
+    def _operators(self, lead: Lead) -> list[str]:
+        return sorted(self._graph.node(name).op for name in lead.finding.culprits)
+
+    def _without(self, nodes: list[str], gone: list[str]) -> list[str]:
+        """A body goes with its If or Loop: lifted out, it may not be valid."""
+        removed = set(gone)
+        return self._model.feedable([n for n in nodes if removed.isdisjoint([n, *self._graph.enclosing(n)])])
+
+    def _probe_nodes(self, nodes: list[str]) -> Failing | None:
+        work = self._work
+        try:
+            case = work.case.cut(nodes, static=self._static)
+        except CutError:
+            return None
+        if not nodes or case.model.reference().rejected:
+            return None
+        return Failing(nodes, case, work.probe(case, timeout=work.probe.patient_timeout(case)))
+
+    def _harmless(self, numerics: Numerics) -> list[str]:
+        reasons: dict[str, list[str]] = {}
+        for error in numerics.errors:
+            if error.harmless:
+                reasons.setdefault(error.harmless, []).append(error.node)
+        for reason, nodes in reasons.items():
+            self._work.warn(f"TVM differs at {listed(nodes)}, but {reason}, which is no miscompile.")
+        return [name for nodes in reasons.values() for name in nodes]
+
+    def _with_rounding_examined(self, current: Failing) -> Failing:
+        """Rounding excuses a flipped Floor or Round, unless it also flips when it is given exact values."""
+        work, judgement = self._work, current.outcome.judgement
+        if judgement.random:
+            work.warn(f"Random operators feed {listed(judgement.random)}, so those values were not compared.")
+        if current.outcome.failed or not judgement.rounding:
+            return current
+        stepped = [n for n in current.nodes if STEPPED.match(self._graph.node(n).op) and not self._is_folded(n)]
+        errors = measure_errors(work.probe, work.case, stepped, in_graph=False).errors
+        for error in errors:
+            if error.wrong and (alone := self._probe_nodes([error.node])) and alone.outcome.failed:
+                return alone
+        work.warn(
+            f"{judgement.rounding[0]}. That is rounding that grows along the graph, and no miscompile: "
+            "the reference moves as far when its own inputs are rounded differently."
+        )
+        return current
+
+    def _is_folded(self, name: str) -> bool:
+        return self._model.flow.known.issuperset(self._graph.node(name).outputs)

@@ -1,0 +1,95 @@
+"""A diagnosis in plain text, and as the command line's JSON."""
+
+import textwrap
+from typing import Any
+
+from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
+from tvm_triage.diagnosis.wording import listed
+from tvm_triage.probe.outcome import PASSED
+
+SCHEMA = 1
+WIDTH = 110
+
+
+def summary(diagnosis: Diagnosis) -> str:
+    verdict = {
+        "healthy": f"is healthy: it {PASSED[diagnosis.checked]}",
+        "failed": "fails" if diagnosis.build.command else "fails in TVM",
+        "invalid": "is invalid, or its inputs are; TVM is not at fault",
+    }[diagnosis.verdict]
+    if diagnosis.build.command and diagnosis.verdict == "healthy":
+        verdict = "passes the check command"
+    lines = [f"{diagnosis.model_name} {verdict}.{'' if diagnosis.finished else ' The search is unfinished.'}"]
+    if diagnosis.toolchain:
+        lines.append(f"{diagnosis.toolchain}, target {diagnosis.build.target}, opt level {diagnosis.build.opt_level}")
+    for finding in diagnosis.findings:
+        lines += ["", *_finding_lines(finding)]
+    for warning in diagnosis.warnings:
+        lines += ["", *_field("warning", warning)]
+    return "\n".join(lines)
+
+
+def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
+    return {
+        "schema": SCHEMA,
+        "verdict": diagnosis.verdict,
+        "checked": diagnosis.checked,
+        "finished": diagnosis.finished,
+        "warnings": diagnosis.warnings,
+        "probes": diagnosis.probes,
+        "seconds": diagnosis.seconds,
+        "toolchain": diagnosis.toolchain and str(diagnosis.toolchain),
+        "reference": diagnosis.reference,
+        "findings": [_finding_json(finding) for finding in diagnosis.findings],
+    }
+
+
+def _finding_json(finding: Finding) -> dict[str, Any]:
+    passes, function = finding.passes, finding.function
+    return {
+        "stage": finding.stage,
+        "symptom": finding.symptom,
+        "message": finding.message,
+        "error_text": finding.error_text,
+        "flaky": finding.flaky,
+        "pass": finding.pass_name,
+        "first_bad_pass": passes.first_bad[0] if passes and passes.first_bad else None,
+        "cured_by_disabling": finding.cured_by_disabling,
+        "culprits": finding.culprits,
+        "at_fault": finding.at_fault,
+        "chain": finding.chain,
+        "alike": finding.alike,
+        "minimal_nodes": len(finding.culprits),
+        "function": function and {"name": function.name, "nodes": list(function.nodes)},
+        "explanation": finding.explanation,
+        "remedies": [vars(remedy) for remedy in finding.remedies],
+    }
+
+
+def _finding_lines(finding: Finding) -> list[str]:
+    function = finding.function
+    fields = [
+        ("stage", f"{finding.stage} ({finding.symptom}{', comes and goes' if finding.flaky else ''})"),
+        ("pass", finding.pass_name),
+        ("nodes", listed(finding.culprits)),
+        ("at fault", finding.at_fault if finding.culprits != [finding.at_fault] else None),
+        ("function", function and f"{function.name}, from {listed(function.nodes) or 'these nodes'}"),
+        ("message", finding.message),
+        ("why", finding.explanation),
+        *(_remedy_field(remedy) for remedy in finding.remedies),
+    ]
+    return [line for label, text in fields if text for line in _field(label, text)]
+
+
+def _remedy_field(remedy: Remedy) -> tuple[str, str]:
+    if remedy.checked is None:
+        return "in vain", f"{remedy.title}: {remedy.result.rstrip('.')}."
+    return "remedy", f"{remedy.title} ({'verified' if remedy.verified else remedy.result}).\n{remedy.code}"
+
+
+def _field(label: str, text: str) -> list[str]:
+    # Control characters in a node's name must not reach a terminal.
+    lines = ["".join(c if c.isprintable() else "�" for c in line) for line in text.expandtabs().splitlines()]
+    is_code = label == "remedy"
+    wrapped = [part for line in lines for part in ([line] if is_code else textwrap.wrap(line, WIDTH - 12))]
+    return [f"  {label if index == 0 else '':<9} {line}" for index, line in enumerate(wrapped)]

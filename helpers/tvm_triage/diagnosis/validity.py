@@ -1,0 +1,88 @@
+"""Before TVM is blamed: is the model, are its inputs, are the expected outputs at fault?"""
+
+import numpy as np
+
+from tvm_triage.diagnosis.findings import Finding
+from tvm_triage.diagnosis.wording import listed
+from tvm_triage.diagnosis.work import Work
+from tvm_triage.models.model import CutError, Model
+from tvm_triage.probe.compare import type_of
+from tvm_triage.probe.judge import judge
+from tvm_triage.probe.outcome import Outcome
+
+MOST_VALUES_SHOWN = 4
+
+
+def check_model(work: Work) -> bool:
+    model = work.case.model
+    reference = model.reference()
+    if reference.rejected:
+        _invalid(work, _rejection(model, reference.problem))
+        return False
+    work.warn(*model.warnings())
+    if work.case.expected is not None:
+        work.diagnosis.reference = "the expected outputs"
+    elif reference.outputs is not None:
+        work.diagnosis.reference = model.reference_name
+    else:
+        work.warn(f"{model.reference_name} cannot run this model, so no result was compared. {reference.problem}")
+    return True
+
+
+def check_expected(work: Work, outcome: Outcome) -> bool:
+    """Two independent implementations that agree outvote the user's file."""
+    case = work.case
+    right = case.model.reference().outputs
+    if case.expected is None or right is None or outcome.outputs is None:
+        return True
+    if outcome.symptom == "mismatch" and not judge(case, right, outcome.outputs).wrong:
+        explanation = (
+            f"TVM and {case.model.reference_name} agree with each other, and both differ from the expected outputs. "
+            "Those probably belong to other inputs or to another version of the model."
+        )
+        _invalid(work, Finding("model", "mismatch", outcome.message, explanation=explanation))
+        return False
+    if judge(case, case.expected, right).wrong:
+        work.warn(f"The expected outputs differ from those of {case.model.reference_name}.")
+    return True
+
+
+def _invalid(work: Work, finding: Finding) -> None:
+    work.diagnosis.verdict, work.has_verdict = "invalid", True
+    work.diagnosis.findings.append(finding)
+
+
+def _rejection(model: Model, problem: str) -> Finding:
+    finding = Finding("model", "error", problem[:400], error_text=problem)
+    finding.explanation = f"{model.reference_name} rejects this model with these inputs, so TVM was not tried."
+    name = model.rejected_node()
+    if name is None:
+        return finding
+    graph, node = model.graph, model.graph.node(name)
+    finding.culprits, finding.at_fault = [name], name
+    finding.explanation += f" It stops at {name} ({node.op})."
+    for tensor in dict.fromkeys(t for t in node.inputs if t and not graph.tensor(t).constant):
+        sources = [tensor] if tensor in graph.inputs else _inputs_behind(model, tensor)
+        origin = f", from {listed(_described(model, source) for source in sources)}" if sources else ""
+        finding.explanation += f" It is given {_described(model, tensor)}{origin if sources != [tensor] else ''}."
+    if len(graph.inputs) > 1:
+        finding.explanation += " Check that the inputs agree with each other: lengths, indices and shapes."
+    return finding
+
+
+def _inputs_behind(model: Model, tensor: str) -> list[str]:
+    graph = model.graph
+    upstream = graph.ancestors([graph.producer[tensor].name]) if tensor in graph.producer else {}
+    read = {name for node in upstream for name in graph.node(node).inputs}
+    return [name for name in graph.inputs if name in read]
+
+
+def _described(model: Model, tensor: str) -> str:
+    try:
+        value = model.value(tensor)
+    except CutError:
+        return tensor
+    if not isinstance(value, np.ndarray):
+        return tensor
+    is_telling = value.dtype.kind in "iu" and 0 < value.size <= MOST_VALUES_SHOWN
+    return f"{tensor} = {value.tolist()}" if is_telling else f"{tensor} ({type_of(value)})"

@@ -1,0 +1,61 @@
+"""The state of one diagnosis. The steps add to it as they go, so that it makes a report whenever they are stopped."""
+
+from dataclasses import dataclass, field
+
+from tvm_triage.diagnosis.findings import Diagnosis, Finding
+from tvm_triage.diagnosis.progress import Progress, Watcher
+from tvm_triage.models.model import Model
+from tvm_triage.probe.case import Case
+from tvm_triage.probe.outcome import Outcome
+from tvm_triage.probe.prober import Prober
+from tvm_triage.search.oracle import Failing, Oracle
+
+
+@dataclass
+class Lead:
+    """A finding, with the live cases behind it."""
+
+    finding: Finding
+    oracle: Oracle
+    is_minimal: bool = False
+    smallest: Failing | None = None
+    """The reduced case after its tensors were shrunk."""
+    detail: Outcome | None = None
+    """Of the reduced case, with its trace and TVM's types."""
+
+    @property
+    def reproduction(self) -> Failing:
+        return self.smallest or self.oracle.best
+
+    def take_best(self) -> None:
+        best = self.reproduction
+        self.finding.culprits, self.finding.steps = list(best.nodes), list(self.oracle.steps)
+        self.finding.error_text = best.outcome.error_text
+        self.finding.at_fault = self.finding.at_fault or next(iter(best.nodes), None)
+        if best.outcome.symptom == "mismatch":
+            self.finding.message = self.oracle.best.outcome.message
+
+
+@dataclass
+class Work:
+    case: Case
+    diagnosis: Diagnosis
+    timeout: float | None
+    watcher: Watcher | None
+    leads: list[Lead] = field(default_factory=list)
+    repaired: dict[str, Model] = field(default_factory=dict)
+    """By the remedy's file name."""
+    has_verdict: bool = False
+
+    def __post_init__(self) -> None:
+        self.probe = Prober(self.timeout, on_probe=self.tell)
+        self._activity = ""
+
+    def tell(self, activity: str | None = None) -> None:
+        self._activity = activity or self._activity
+        if self.watcher:
+            suspects = tuple(self.leads[-1].oracle.best.nodes) if self.leads else ()
+            self.watcher(Progress(self._activity, self.probe.count, self.diagnosis.graph, suspects))
+
+    def warn(self, *warnings: str) -> None:
+        self.diagnosis.warnings += [text for text in dict.fromkeys(warnings) if text not in self.diagnosis.warnings]
