@@ -1,0 +1,66 @@
+"""Executes notebooks and writes them back, without what differs between two runs or needs a kernel to show.
+
+python tests/notebook_runner.py [PATH...]
+"""
+
+import sys
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
+WIDGET = "application/vnd.jupyter.widget-view+json"
+RUN_THE_CELL = "This is interactive: run the cell to use it."
+# A first use of the Relay toolchain installs it.
+CELL_TIMEOUT = 1800
+
+
+def all_notebooks(folder=NOTEBOOKS):
+    return sorted(path for path in folder.rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
+
+
+def read(path):
+    return nbformat.read(path, as_version=4)
+
+
+def execute(path):
+    """The notebook as run in its own folder. The file is left as it is."""
+    client = NotebookClient(
+        read(path),
+        kernel_name="python3",
+        timeout=CELL_TIMEOUT,
+        record_timing=False,
+        store_widget_state=False,
+        resources={"metadata": {"path": str(path.parent)}},
+    )
+    return tidy(client.execute())
+
+
+def tidy(notebook):
+    notebook.metadata.pop("widgets", None)
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    notebook.metadata.language_info = {"name": "python"}
+    for cell in notebook.cells:
+        cell.metadata.pop("execution", None)
+        if cell.cell_type == "code":
+            cell.outputs = [_without_widget(output) for output in cell.outputs if output.get("name") != "stderr"]
+    return notebook
+
+
+def _without_widget(output):
+    if WIDGET in output.get("data", {}):
+        return nbformat.v4.new_output("display_data", {"text/plain": RUN_THE_CELL})
+    return output
+
+
+def main(arguments):
+    given = [Path(argument).resolve() for argument in arguments] or [NOTEBOOKS]
+    for place in given:
+        for path in all_notebooks(place) if place.is_dir() else [place]:
+            print(f"Executing {path.name}", flush=True)
+            nbformat.write(execute(path), path)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
