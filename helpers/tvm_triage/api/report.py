@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tvm_triage.api.case import Case
-from tvm_triage.diagnosis.findings import Diagnosis, Finding
+from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
 from tvm_triage.diagnosis.summary import as_json, summary
 from tvm_triage.diagnosis.work import Work
 from tvm_triage.errors import InputError
@@ -63,6 +63,18 @@ class Report:
         from tvm_triage.views.explorer import explore
 
         return explore(self)
+
+    def save_repaired(self, path: str | os.PathLike[str], remedy: Remedy | None = None) -> None:
+        """Writes the model of a remedy that changes it, by default of the first. It overwrites nothing."""
+        models = self._work.repaired if self._work else {}
+        model = models.get(remedy.file or "") if remedy else next(iter(models.values()), None)
+        if not isinstance(model, OnnxModel):
+            raise InputError("There is no repaired model: no such remedy worked, or the report was loaded from a file.")
+        try:
+            with Path(path).open("xb") as file:
+                file.write(model.file_bytes())
+        except FileExistsError:
+            raise InputError(f"{os.fspath(path)} exists already; choose another name.") from None
 
     def probe_alone(self, node: str) -> Outcome:
         return self._alone(node).probe()

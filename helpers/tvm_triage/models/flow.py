@@ -57,6 +57,10 @@ class Flow:
     def is_symbolic(self, tensor: str) -> bool:
         return tensor in self.dynamic and self.dynamic[tensor].kind == "symbolic"
 
+    def is_fixed(self, tensor: str) -> bool:
+        """Its value is the same whatever the inputs and their sizes."""
+        return tensor in self.known and tensor not in self._read_from
+
     def _follow_shape(self, node: Node) -> None:
         origin = None if node.op in SHAPE_READERS else self._origin(node)
         if origin:

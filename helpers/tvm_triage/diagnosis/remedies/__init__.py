@@ -1,7 +1,8 @@
 """What works instead. Nothing is called verified until the whole model has run that way and matched the reference.
 
 Each module here whose name has no leading underscore proposes one kind of remedy: `ORDER`, cheapest first,
-and `propose(situation)`, which yields alternatives, the mildest first. The first that works ends them.
+and `propose(situation)`, which yields alternatives, the mildest first. The first that works ends them,
+except that every toolchain gets its turn.
 """
 
 from dataclasses import replace
@@ -25,7 +26,7 @@ def try_remedies(work: Work, lead: Lead) -> None:
     situation = Situation(work.case, lead.oracle.best, lead.finding, work.diagnosis.toolchain)
     for _, tried in in_order(lambda unit: _try_unit(work, lead, situation, unit), units(__name__)):
         for proposal, remedy in tried:
-            if remedy.checked and proposal.model:
+            if remedy.checked and proposal.model and proposal.kind == "model":
                 remedy.file = f"repaired-{len(work.repaired) + 1}.onnx"
                 work.repaired[remedy.file] = proposal.model
             lead.finding.remedies.append(remedy)
@@ -40,7 +41,7 @@ def _try_unit(work: Work, lead: Lead, situation: Situation, unit: ModuleType) ->
         except InputError as error:  # Such as the user's passes on a TVM that has none of that name.
             outcome = str(error)
         tried.append((proposal, _remedy(proposal, outcome, lead.oracle.failure)))
-        if tried[-1][1].checked:
+        if tried[-1][1].checked and proposal.kind != "toolchain":
             break
     return tried
 

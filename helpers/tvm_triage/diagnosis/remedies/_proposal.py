@@ -1,11 +1,14 @@
 """What a remedy may look at, and what it proposes."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from tvm_triage.diagnosis.findings import Finding
 from tvm_triage.diagnosis.plain_code import build_lines
 from tvm_triage.models.model import Model
+from tvm_triage.models.onnx.editing import Rewrite, edited
+from tvm_triage.models.onnx.model import OnnxModel
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.toolchains import ToolchainInfo
 from tvm_triage.search.oracle import Failing
@@ -33,6 +36,16 @@ class Situation:
     def dialect(self) -> str | None:
         """None also where the failure comes before the build, so that no change to the build can help."""
         return self.toolchain.dialect if self.toolchain and self.finding.stage != "import" else None
+
+    @property
+    def onnx_model(self) -> OnnxModel | None:
+        return self.whole.model if isinstance(self.whole.model, OnnxModel) else None
+
+    def rewritten(self, title: str, rewrite: Rewrite, nodes: Collection[str] = ()) -> Iterator[Proposal]:
+        """The model with the culprits and their likes rewritten, if the rewrite applies to any of them."""
+        nodes = set(nodes or self.finding.culprits + self.finding.alike)
+        if self.onnx_model and (model := edited(self.onnx_model, nodes, rewrite)):
+            yield Proposal(title, "model", model=model)
 
     def other_build(self, title: str, spelling: Any = None, **changes: Any) -> Proposal:
         assert self.toolchain

@@ -15,6 +15,7 @@ from tvm_triage.models.graph import Graph
 from tvm_triage.models.model import Expose, Model, Reference
 from tvm_triage.models.onnx.cut import Cutter
 from tvm_triage.models.onnx.graphs import to_graph
+from tvm_triage.models.onnx.names import make_names_unique
 from tvm_triage.models.onnx.parts import Parts
 from tvm_triage.models.onnx.shrink import smaller_versions
 from tvm_triage.models.onnx.store import Store
@@ -75,6 +76,19 @@ class OnnxModel(Model):
         model = self.variant(self.proto, inputs)
         model.graph = self.graph
         return model
+
+    def converted(self, **how: Any) -> "OnnxModel | None":
+        """By worker/convert.py; None if onnx cannot do it."""
+        result = self._run({"task": "convert", "path": str(self.path), **how}, {}).outputs
+        if result is None:
+            return None
+        proto = onnx.ModelProto.FromString(result["model"].tobytes())
+        make_names_unique(proto.graph)
+        return self.variant(proto)
+
+    @property
+    def opset(self) -> int:
+        return next((int(entry.version) for entry in self.proto.opset_import if entry.domain in ("", "ai.onnx")), 1)
 
     def cut(
         self, nodes: Collection[str], *, static: bool = False, expose: Expose = "ends", freeze: Collection[str] = ()
