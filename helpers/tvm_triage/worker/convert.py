@@ -19,6 +19,7 @@ def run(job: dict[str, Any], events: Events) -> None:
             model = version_converter.convert_version(model, job["opset"])
         else:
             functions = [(domain, name) for domain, name in job["inline"]]
+            model = onnx.shape_inference.infer_shapes(model)  # Some bodies depend on their node's types.
             model = inliner.inline_selected_functions(model, functions, inline_schema_functions=True)
     except Exception as error:
         events.emit("error", text=str(error))

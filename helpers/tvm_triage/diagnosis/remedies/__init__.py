@@ -19,12 +19,19 @@ from tvm_triage.probe.parallel import in_order
 from tvm_triage.search.oracle import verdict_on
 
 SECONDS_FOR_ANOTHER_TVM = 120
+LAST = 200
+"""From this ORDER on, a remedy waits for the others and sees what came of them."""
 
 
 def try_remedies(work: Work, lead: Lead) -> None:
     work.tell("trying remedies")
     situation = Situation(work.case, lead.oracle.best, lead.finding, work.diagnosis.toolchain)
-    for _, tried in in_order(lambda unit: _try_unit(work, lead, situation, unit), units(__name__)):
+    for are_last in (False, True):
+        _try_units(work, lead, situation, [unit for unit in units(__name__) if (unit.ORDER >= LAST) == are_last])
+
+
+def _try_units(work: Work, lead: Lead, situation: Situation, chosen: list[ModuleType]) -> None:
+    for _, tried in in_order(lambda unit: _try_unit(work, lead, situation, unit), chosen):
         for proposal, remedy in tried:
             if remedy.checked and proposal.model and proposal.kind == "model":
                 remedy.file = f"repaired-{len(work.repaired) + 1}.onnx"

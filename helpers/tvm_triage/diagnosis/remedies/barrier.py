@@ -17,7 +17,7 @@ def propose(situation: Situation) -> Iterator[Proposal]:
     graph, culprits = situation.whole.model.graph, situation.finding.culprits
     if situation.finding.symptom == "hang":  # Each try would cost a whole time-out.
         return
-    edges = [(name, after) for name in culprits for after in graph.successors(name) if after in culprits]
+    edges = [(n, after) for n in culprits for after in culprits if graph.node(n).outputs[0] in graph.node(after).inputs]
     for name, after in edges[:MOST_PLACES]:
         yield from situation.rewritten(f"Put a same-shape Reshape between {name} and {after}", _reshaped, [name])
 

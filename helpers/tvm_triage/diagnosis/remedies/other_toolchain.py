@@ -14,8 +14,10 @@ def propose(situation: Situation) -> Iterator[Proposal]:
     if situation.toolchain is None or situation.whole.model.source()["format"] != "onnx":
         return
     current = toolchains.resolve(situation.whole.build.toolchain)
+    # A newer TVM is worth hearing of in any case; going back to the Relay fork only if nothing else helps.
+    is_helped = situation.toolchain.dialect == "relax" and any(remedy.verified for remedy in situation.finding.remedies)
     for other in toolchains.installed():
-        if (other.python, other.env) == (current.python, current.env):
+        if (other.python, other.env) == (current.python, current.env) or (is_helped and other.name == "relay"):
             continue
         try:
             info = identify(other.name)
