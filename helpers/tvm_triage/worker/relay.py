@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 from typing import Any, Callable
 
@@ -24,6 +25,10 @@ def preload() -> None:
     for module in LOADED_BY_FIRST_BUILD:
         with contextlib.suppress(Exception):  # Only a saving: a build that needs it will try again.
             importlib.import_module(module)
+    # A failed lookup raises in C++, and the first such error spends a quarter of a second on reading debug symbols.
+    hasattr(relay.var("x"), "no_such_field")
+    # Relay asks for these constants again for every shape that it lowers.
+    tvm.support.libinfo = functools.lru_cache(maxsize=None)(tvm.support.libinfo)
 
 
 def executor(name: str | None) -> str:
