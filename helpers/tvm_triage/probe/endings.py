@@ -10,7 +10,8 @@ from typing import Any
 from tvm_triage import scratch
 from tvm_triage.logs.message import key_lines
 from tvm_triage.models.graph import Tensor
-from tvm_triage.probe.jobs import KILLED, Result, memory_limit
+from tvm_triage.probe.jobs import KILLED, Result
+from tvm_triage.probe.memory import memory_limit
 from tvm_triage.probe.outcome import Lowered, Outcome, Stage
 from tvm_triage.probe.trace import PassRun, Trace
 

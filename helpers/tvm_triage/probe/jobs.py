@@ -1,8 +1,11 @@
 """Runs one job in a worker and brings back what it left, however it ended."""
 
 import errno
+import itertools
 import json
 import os
+import re
+import shutil
 import signal
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -12,19 +15,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import psutil
-
 from tvm_triage import scratch
 from tvm_triage.errors import InputError, ToolchainError, TriageError
 from tvm_triage.probe import pool
+from tvm_triage.probe.lifetimes import SIGKILL
+from tvm_triage.probe.memory import memory_limit, memory_of
 from tvm_triage.probe.processes import Child, ForkServer, FreshProcess, Recipe
 from tvm_triage.worker.arrays import Value, load_values, save_values
-from tvm_triage.worker.events import EVENTS, INPUTS, JOB, LOG, OUTPUTS
+from tvm_triage.worker.events import CANNOT_WRITE, EVENTS, INPUTS, JOB, LOG, OUTPUTS
 
 POLL_SECONDS = 0.05
+POLLS_BETWEEN_LOOKS_AT_CHILDREN = 10
+LOADING_SECONDS = 600
 LOG_TAIL_BYTES = 64_000
-SHARE_OF_MEMORY = 0.8
-KILLED = -getattr(signal, "SIGKILL", 9)
+LEAST_FREE_BYTES = 64_000
+KILLED = -SIGKILL
+FROM_OUTSIDE = (None, KILLED, -signal.SIGTERM, -signal.SIGINT, -getattr(signal, "SIGHUP", 1))
+NO_ROOM = re.compile("|".join(re.escape(os.strerror(number)) for number in scratch.NO_ROOM))
 
 Ending = Literal["done", "died", "timeout", "memory"]
 
@@ -84,12 +91,14 @@ def run_job(
         raise_if_stopped()
         folder = scratch.new_folder()
         try:
-            (folder / JOB).write_text(json.dumps(job), encoding="utf-8")
-            save_values(folder / INPUTS, inputs)
+            with scratch.writing():
+                (folder / JOB).write_text(json.dumps(job), encoding="utf-8")
+                save_values(folder / INPUTS, inputs)
             worker = FreshProcess(recipe) if cold else pool.worker_for(recipe)
             result = _run(worker, folder, timeout)
-            if result.ending == "died" and result.status in (None, KILLED) and not last_try:
+            if result.ending == "died" and result.status in FROM_OUTSIDE and not last_try:
                 continue
+            _raise_if_disk_is_full(result)
             _raise_if_not_the_models_doing(result, worker)
             yield result
             return
@@ -97,22 +106,18 @@ def run_job(
             scratch.remove(folder)
 
 
-def memory_limit() -> int:
-    """For one job, in bytes. Stopping it ourselves keeps the system from killing the kernel instead."""
-    megabytes = os.environ.get("TVM_TRIAGE_MEMORY_MB", "")
-    if megabytes.isdigit():
-        return int(megabytes) << 20
-    return int(psutil.virtual_memory().total * SHARE_OF_MEMORY)
-
-
 def _run(worker: ForkServer | FreshProcess, folder: Path, timeout: float) -> Result:
+    limit = memory_limit()
     child = worker.start(folder)
     try:
-        ending, seconds = _watch(child, timeout)
+        ending, seconds = _watch(child, timeout, limit)
     finally:
         if not child.ended.is_set():
             worker.kill(folder)
             child.ended.wait(1 if child.pid else 0)
+    if ending == "timeout" and child.pid is None:
+        worker.close()
+        raise ToolchainError(f"The toolchain {worker.recipe.name!r} is still loading after {LOADING_SECONDS} s.")
     lines = (folder / EVENTS).read_bytes().split(b"\n")[:-1] if (folder / EVENTS).exists() else []
     events = [json.loads(line) for line in lines]
     if events and events[-1]["event"] == "done":
@@ -120,32 +125,39 @@ def _run(worker: ForkServer | FreshProcess, folder: Path, timeout: float) -> Res
     return Result(ending, child.status, seconds, events, folder)
 
 
-def _watch(child: Child, timeout: float) -> tuple[Ending, float]:
-    started, limit = time.monotonic(), memory_limit()
+def _watch(child: Child, timeout: float, limit: int) -> tuple[Ending, float]:
+    started = asked = time.monotonic()
+    polls = itertools.count(1)
     while not child.ended.wait(POLL_SECONDS):
         raise_if_stopped()
         if child.pid is None:  # The worker is still loading, which is not the job's time.
             started = time.monotonic()
+            if started - asked > LOADING_SECONDS:
+                return "timeout", 0
         elif time.monotonic() - started > timeout:
             return "timeout", timeout
-        elif _memory_of(child.pid) > limit:
+        elif memory_of(child.pid, next(polls) % POLLS_BETWEEN_LOOKS_AT_CHILDREN == 0) > limit:
             return "memory", time.monotonic() - started
     return "died", time.monotonic() - started
 
 
-def _memory_of(pid: int) -> int:
-    try:
-        return int(psutil.Process(pid).memory_info().rss)
-    except psutil.Error:
-        return 0
+def _raise_if_disk_is_full(result: Result) -> None:
+    """It shows as any kind of failure, in TVM's code as well as in ours."""
+    error = result.last("error") or result.last("os_error") or result.last("own_error")
+    if error and (found := NO_ROOM.search(error.get("text") or error["message"])):
+        raise scratch.no_room(found[0])
+    has_failed = error or result.ending == "died" or (result.last("exit") or {}).get("status")
+    if result.status == CANNOT_WRITE or (has_failed and shutil.disk_usage(scratch.root()).free < LEAST_FREE_BYTES):
+        raise scratch.no_room(os.strerror(errno.ENOSPC))
 
 
 def _raise_if_not_the_models_doing(result: Result, worker: ForkServer | FreshProcess) -> None:
     name = worker.recipe.name
-    if isinstance(worker, ForkServer) and result.status is None and result.ending == "died":
-        if worker.was_ready:
-            raise TriageError(f"The worker for {name!r} was killed twice; is the machine out of memory?")
+    if result.ending == "died" and not worker.was_ready:
         raise ToolchainError(f"The toolchain {name!r} does not start: {_last_line(_tail(worker.log))}")
+    # A job's own SIGKILL counts as its doing, since that is how a system ends one that takes all the memory.
+    if result.ending == "died" and result.status in FROM_OUTSIDE and result.status != KILLED:
+        raise TriageError(f"The worker for {name!r} was killed twice from outside; is the machine out of memory?")
     if event := result.last("bad_option"):
         raise InputError(event["message"])
     if event := result.last("os_error"):
@@ -154,16 +166,15 @@ def _raise_if_not_the_models_doing(result: Result, worker: ForkServer | FreshPro
         if "ModuleNotFoundError" in _last_line(event["text"]):
             raise ToolchainError(f"The toolchain {name!r} lacks a package: {_last_line(event['text'])}")
         raise RuntimeError(f"tvm-triage's worker failed:\n{event['text']}")
-    if result.ending == "died" and psutil.disk_usage(str(result.folder)).free < LOG_TAIL_BYTES:
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(scratch.root()))
 
 
 def _tail(path: Path) -> str:
-    if not path.exists():
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
+            return file.read().decode(errors="replace")
+    except FileNotFoundError:
         return ""
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - LOG_TAIL_BYTES))
-        return file.read().decode(errors="replace")
 
 
 def _last_line(text: str) -> str:

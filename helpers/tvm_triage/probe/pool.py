@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from tvm_triage.probe.lifetimes import dismiss_idle_janitor
 from tvm_triage.probe.processes import ForkServer, FreshProcess, Recipe
 
 MOST_WARM_WORKERS = 6
@@ -28,8 +29,9 @@ def worker_for(recipe: Recipe) -> ForkServer | FreshProcess:
             server.close()
         # Put back last, so that the first is always the one used longest ago.
         _servers[recipe] = server if server and server.alive else ForkServer(recipe)
-        if len(_servers) > MOST_WARM_WORKERS:
-            _servers.pop(next(iter(_servers))).close()
+        for oldest in list(_servers)[:-MOST_WARM_WORKERS]:
+            if not _servers[oldest].is_busy:
+                _servers.pop(oldest).close()
         return _servers[recipe]
 
 
@@ -39,6 +41,7 @@ def close_workers() -> None:
     with _lock:
         while _servers:
             _servers.popitem()[1].close()
+    dismiss_idle_janitor()
 
 
 @contextmanager
@@ -48,3 +51,13 @@ def closed_on_interrupt() -> Iterator[None]:
     except KeyboardInterrupt:
         close_workers()
         raise
+
+
+def _start_afresh() -> None:
+    """A forked copy of this process, such as multiprocessing makes, lacks the threads that read the replies."""
+    global _lock, _servers
+    _lock, _servers = threading.Lock(), {}
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)

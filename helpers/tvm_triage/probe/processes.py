@@ -6,14 +6,14 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-import psutil
-
-from tvm_triage import worker
+from tvm_triage import scratch, worker
 from tvm_triage.errors import ToolchainError
-from tvm_triage import scratch
+from tvm_triage.probe.lifetimes import adopt, end_group, end_tree
 from tvm_triage.probe.toolchains import Toolchain
 
 # Loads worker/ alone: its parent folder is this environment's site-packages, which the toolchain must not see.
@@ -23,6 +23,8 @@ package = sys.modules["tvm_triage_worker"] = types.ModuleType("tvm_triage_worker
 package.__path__ = [sys.argv[1]]
 importlib.import_module("tvm_triage_worker.server").main(*sys.argv[2:])
 """
+
+REPLY = b'{"from": "tvm-triage"'
 
 QUIET = {
     "TOPHUB_LOCATION": "NONE",  # Relay's schedules would download tuning logs.
@@ -52,20 +54,22 @@ class Recipe:
 
     def start(self, mode: str, log: Path) -> subprocess.Popen[bytes]:
         inherited = {key: value for key, value in os.environ.items() if key not in ("TVM_LOG_DEBUG", "MPLBACKEND")}
-        arguments = [str(Path(worker.__file__).parent), mode, self.task, str(scratch.root()), str(os.getpid())]
-        with log.open("ab") as errors:
+        arguments = [str(Path(worker.__file__).parent), mode, self.task]
+        with scratch.writing(), log.open("ab") as errors:
             try:
-                return subprocess.Popen(
+                process = subprocess.Popen(
                     [self.python, "-c", BOOTSTRAP, *arguments],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=errors,
                     cwd=scratch.root(),
-                    env=inherited | QUIET | dict(self.env),
+                    env=inherited | QUIET | {"TMPDIR": str(log.parent)} | dict(self.env),
                     start_new_session=True,  # An interrupt is ours to handle; it must not look like TVM's crash.
                 )
             except OSError as error:
                 raise ToolchainError(f"The Python of {self.name!r} cannot be started: {error.strerror}.") from error
+        adopt(process)
+        return process
 
 
 REFERENCE = Recipe("the reference", sys.executable, "reference")
@@ -74,8 +78,9 @@ REFERENCE = Recipe("the reference", sys.executable, "reference")
 @dataclass
 class Child:
     pid: int | None = None
+    """None while the worker is loading."""
     status: int | None = None
-    """The exit status, or minus the signal. Still None after the end if the server died first."""
+    """The exit status, or minus the signal. Still None after the end if the worker died first."""
     ended: threading.Event = field(default_factory=threading.Event)
 
 
@@ -90,6 +95,10 @@ class ForkServer:
         self._lock = threading.Lock()
         self.alive = True
         threading.Thread(target=self._read_replies, daemon=True).start()
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._children)
 
     def start(self, folder: Path) -> Child:
         child = Child()
@@ -115,12 +124,8 @@ class ForkServer:
             self._process.stdin.flush()
 
     def _read_replies(self) -> None:
-        assert self._process.stdout
-        with self._process.stdout as replies:
-            for line in replies:
-                if not line.startswith(b'{"'):  # Such as a sitecustomize's greeting.
-                    continue
-                reply = json.loads(line)
+        try:
+            for reply in _replies(self._process):
                 self.was_ready = True
                 if "pid" in reply:
                     self._children[reply["folder"]].pid = reply["pid"]
@@ -128,10 +133,14 @@ class ForkServer:
                     child = self._children.pop(reply["folder"])
                     child.status = reply["status"]
                     child.ended.set()
-        with self._lock:
-            self.alive = False
-            for child in self._children.values():
-                child.ended.set()
+        finally:
+            with self._lock:
+                self.alive = False
+                for child in self._children.values():
+                    if child.pid:
+                        end_group(child.pid)
+                    child.ended.set()
+            end_tree(self._process)
 
 
 class FreshProcess:
@@ -139,36 +148,35 @@ class FreshProcess:
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
+        self.was_ready = False
 
     def start(self, folder: Path) -> Child:
-        self._process = self.recipe.start(str(folder), folder / "log.txt")
-        child = Child(self._process.pid)
-
-        def wait() -> None:
-            assert self._process.stdout
-            with self._process.stdout:
-                child.status = self._process.wait()
-            end_tree(self._process)
-            child.ended.set()
-
-        threading.Thread(target=wait, daemon=True).start()
+        self.log = folder / "loading.txt"
+        self._process = self.recipe.start(str(folder), self.log)
+        child = Child()
+        threading.Thread(target=self._follow, args=(child,), daemon=True).start()
         return child
 
     def kill(self, folder: Path) -> None:
+        self.close()
+
+    def close(self) -> None:
         end_tree(self._process)
 
+    def _follow(self, child: Child) -> None:
+        try:
+            if reply := next(_replies(self._process), None):
+                self.was_ready, child.pid = True, reply["pid"]
+                child.status = self._process.wait()
+        finally:
+            self.close()
+            child.ended.set()
 
-def end_tree(process: subprocess.Popen[bytes]) -> None:
-    """The family is listed first, since orphans cannot be traced; the parent dies first, so that it forks no more."""
-    family = []
-    if process.poll() is None:
-        with contextlib.suppress(psutil.Error):
-            family = psutil.Process(process.pid).children(recursive=True)
-        process.kill()
-    for member in family:
-        with contextlib.suppress(psutil.Error):
-            member.kill()
-    process.wait()
-    if process.stdin:
-        with contextlib.suppress(OSError):
-            process.stdin.close()
+
+def _replies(process: subprocess.Popen[bytes]) -> Iterator[dict[str, Any]]:
+    """Anything else was printed before our code ran, such as a sitecustomize's greeting."""
+    assert process.stdout
+    with process.stdout as lines:
+        for line in lines:
+            if REPLY in line:
+                yield json.loads(line[line.index(REPLY) :])

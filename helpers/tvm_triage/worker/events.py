@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 EVENTS, INPUTS, OUTPUTS, LOG, JOB = "events.jsonl", "inputs.npz", "outputs.npz", "log.txt", "job.json"
+CANNOT_WRITE = 74
+"""The exit status of a job that could not even write down what went wrong: sysexits.h's EX_IOERR."""
 
 
 class OptionError(Exception):

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import json
 import os
 import sys
+import tempfile
 import traceback
 from pathlib import Path
 from typing import NoReturn
 
-from .events import JOB, LOG, Events, OptionError
+from .events import CANNOT_WRITE, JOB, LOG, Events, OptionError
 
 
 def run_job(folder: Path) -> NoReturn:
     """Each task is a module of this package with a function run(job, events)."""
+    status = CANNOT_WRITE
     try:
-        _redirect_streams(folder / LOG)
+        _move_into(folder)
         events = Events(folder)
         job = json.loads((folder / JOB).read_text(encoding="utf-8"))
         try:
@@ -27,15 +30,20 @@ def run_job(folder: Path) -> NoReturn:
             events.emit("os_error", errno=error.errno, message=str(error))
         except BaseException:
             events.emit("own_error", text=traceback.format_exc())
-        sys.stdout.flush()
+        with contextlib.suppress(Exception):  # A prepare file may have closed or replaced it.
+            sys.stdout.flush()
         events.emit("done")
+        status = 0
     finally:
         # Skips TVM's destructors, which are slow and can crash after the result is known.
-        os._exit(0)
+        os._exit(status)
 
 
-def _redirect_streams(log: Path) -> None:
+def _move_into(folder: Path) -> None:
+    """Whatever the job writes goes with its folder: it ends too abruptly to remove TVM's temporary files."""
+    os.chdir(folder)
+    os.environ["TMPDIR"] = tempfile.tempdir = str(folder)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    file = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    file = os.open(folder / LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(file, 1)
     os.dup2(file, 2)

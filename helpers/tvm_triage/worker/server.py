@@ -14,40 +14,42 @@ import importlib
 import json
 import os
 import select
-import shutil
 import signal
 import sys
-import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from .jobs import run_job
 
 PR_SET_PDEATHSIG = 1
 
 
-def main(mode: str, task: str, scratch: str, owner: str) -> None:
-    if mode != "serve":
-        run_job(Path(mode))
+def main(mode: str, task: str, *_: str) -> NoReturn:
+    """`mode` is "serve", or the folder of one job to run in this very process."""
     # Libraries print as they load, and must not write into the replies.
     replies = os.dup(1)
     os.dup2(2, 1)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    _be_expendable()
+    importlib.import_module("." + task, __package__).preload()
+    gc.freeze()  # Or each child's first collection would copy every page.
+    if mode != "serve":
+        _reply(replies, pid=os.getpid())
+        os.close(replies)
+        run_job(Path(mode))
     server = Server(replies)
+    signal.signal(signal.SIGTERM, lambda *_: server.end())
     try:
-        importlib.import_module("." + task, __package__).preload()
-        gc.freeze()  # Or each child's first collection would copy every page.
         server.serve()
     finally:
-        server.kill_all()
-        if _has_died(int(owner)):
-            shutil.rmtree(scratch, ignore_errors=True)
-    os._exit(0)
+        server.end()
 
 
 class Server:
     def __init__(self, replies: int) -> None:
         self._replies = replies
         self._children: dict[int, str] = {}
+        self._prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
     def serve(self) -> None:
         """Returns when standard input closes, as it does however the owner ends."""
@@ -55,7 +57,7 @@ class Server:
         os.set_blocking(alarm, False)
         signal.set_wakeup_fd(alarm)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        self._reply(ready=True)
+        _reply(self._replies, ready=True)
         unread = b""
         while True:
             readable = select.select([0, wakeups], [], [])[0]
@@ -70,10 +72,10 @@ class Server:
                 for line in lines:
                     self._handle(json.loads(line))
 
-    def kill_all(self) -> None:
+    def end(self) -> NoReturn:
         for pid in self._children:
             _kill_group(pid)
-            os.waitpid(pid, 0)
+        os._exit(0)
 
     def _handle(self, request: dict[str, str]) -> None:
         if "start" in request:
@@ -88,15 +90,16 @@ class Server:
             os.setpgid(0, 0)
             os.close(self._replies)
             signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            if sys.platform == "linux":  # So that killing the server outright leaves no child.
-                ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+            for number in (signal.SIGCHLD, signal.SIGTERM):
+                signal.signal(number, signal.SIG_DFL)
+            if self._prctl:  # So that killing the server outright leaves no child.
+                self._prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
             run_job(Path(folder))
         # Both sides set the group, since either may get there first.
         with contextlib.suppress(OSError):
             os.setpgid(pid, pid)
         self._children[pid] = folder
-        self._reply(folder=folder, pid=pid)
+        _reply(self._replies, folder=folder, pid=pid)
 
     def _reap(self) -> None:
         for pid in list(self._children):
@@ -104,10 +107,11 @@ class Server:
             if ended:
                 _kill_group(pid)  # Whatever the job started.
                 code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-                self._reply(folder=self._children.pop(pid), status=code)
+                _reply(self._replies, folder=self._children.pop(pid), status=code)
 
-    def _reply(self, **fields: Any) -> None:
-        os.write(self._replies, json.dumps(fields).encode() + b"\n")
+
+def _reply(replies: int, **fields: Any) -> None:
+    os.write(replies, json.dumps({"from": "tvm-triage", **fields}).encode() + b"\n")
 
 
 def _kill_group(pid: int) -> None:
@@ -115,10 +119,12 @@ def _kill_group(pid: int) -> None:
         os.killpg(pid, signal.SIGKILL)
 
 
-def _has_died(owner: int) -> bool:
-    """A dying process closes its pipes a moment before its children are handed to another parent."""
-    for _ in range(20):
-        if os.getppid() != owner:
-            return True
-        time.sleep(0.05)
-    return False
+def _be_expendable() -> None:
+    """Crashes are routine here, so no core is dumped; and a system short of memory kills us before the kernel."""
+    with contextlib.suppress(ImportError):
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from tvm_triage import scratch
 from tvm_triage.models.graph import Graph
 from tvm_triage.models.model import Expose, Model, Reference
 from tvm_triage.models.onnx.cut import Cutter
@@ -53,7 +54,8 @@ class OnnxModel(Model):
     @cached_property
     def path(self) -> Path:
         path = self.store.new_path(".onnx")
-        path.write_bytes(self.proto.SerializeToString())
+        with scratch.writing():
+            path.write_bytes(self.proto.SerializeToString())
         weakref.finalize(self, path.unlink, missing_ok=True)
         return path
 

@@ -65,7 +65,7 @@ class Store:
         if len(data) <= LARGEST_INLINE:
             _inline(tensor, data)
             return
-        with self._lock, (self.folder / WEIGHTS).open("ab") as file:
+        with self._lock, scratch.writing(), (self.folder / WEIGHTS).open("ab") as file:
             file.write(bytes(-file.tell() % ALIGNMENT))
             offset = file.tell()
             file.write(data)
