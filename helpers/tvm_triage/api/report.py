@@ -10,9 +10,11 @@ from tvm_triage.diagnosis.summary import as_json, summary
 from tvm_triage.diagnosis.work import Work
 from tvm_triage.errors import InputError
 from tvm_triage.models.onnx.model import OnnxModel
+from tvm_triage.probe import pool
 from tvm_triage.probe.outcome import Outcome
 
 if TYPE_CHECKING:
+    from tvm_triage.export.bundle import Bundle, Contents
     from tvm_triage.views.explorer import Explorer
 
 
@@ -63,6 +65,37 @@ class Report:
         from tvm_triage.views.explorer import explore
 
         return explore(self)
+
+    def save(
+        self, folder: str | os.PathLike[str], *, neutral_names: bool = False, whole_graph: bool = False
+    ) -> "Bundle":
+        """Writes what a maintainer needs into a new folder, after running its repro.py once.
+
+        neutral_names   rename nodes, tensors and dimensions in every file
+        whole_graph     keep every node in the report, not only those of the findings; weights stay out either way
+        """
+        from tvm_triage.export.bundle import Bundle
+        from tvm_triage.export.writing import free_folder, write_folder
+
+        path = free_folder(folder)
+        contents = self._contents(neutral_names, whole_graph)
+        write_folder(path, contents.files)
+        return Bundle(path, tuple(contents.files), contents.reproduced, tuple(contents.notes))
+
+    def zip_bytes(self, *, neutral_names: bool = False, whole_graph: bool = False) -> bytes:
+        """What save() writes, as a zip."""
+        from tvm_triage.export.writing import zipped
+
+        return zipped(self._contents(neutral_names, whole_graph).files)
+
+    def _contents(self, neutral_names: bool, whole_graph: bool) -> "Contents":
+        from tvm_triage.export.bundle import gather
+        from tvm_triage.views.report import page
+
+        if self._work is None:
+            raise InputError("This report was loaded from a file, without its model; share the bundle it came from.")
+        with pool.closed_on_interrupt():
+            return gather(self._work, page, neutral_names=neutral_names, whole_graph=whole_graph)
 
     def save_repaired(self, path: str | os.PathLike[str], remedy: Remedy | None = None) -> None:
         """Writes the model of a remedy that changes it, by default of the first. It overwrites nothing."""

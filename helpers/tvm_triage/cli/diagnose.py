@@ -7,6 +7,8 @@ from typing import Any
 
 from tvm_triage.api.diagnose import diagnose
 from tvm_triage.cli.options import add_build_options, add_model_options, options_in
+from tvm_triage.errors import InputError
+from tvm_triage.export.writing import free_folder
 
 EXIT_STATUS = {"healthy": 0, "failed": 1, "invalid": 2}
 
@@ -27,12 +29,18 @@ def add_parser(subparsers: Any) -> None:
     add("--quick", action="store_true", help="stop once the first failure is cut down to its nodes")
     add("--json", action="store_true", help="print one JSON object")
     add("--out", metavar="DIR", help="write the bundle for a maintainer into this new folder")
+    add("--neutral-names", action="store_true", help="with --out: rename nodes, tensors and dimensions in it")
+    add("--whole-graph", action="store_true", help="with --out: keep every node in its report, without weights")
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.out is not None:
+        free_folder(args.out)
+    elif args.neutral_names or args.whole_graph:
+        raise InputError("--neutral-names and --whole-graph are for the bundle, so they need --out.")
     report = diagnose(args.model, args.inputs, quick=args.quick, budget=args.budget, **options_in(args))
     print(json.dumps(report.to_json()) if args.json else report, flush=True)
     if args.out:
-        print(report.save(args.out), file=sys.stderr)
+        print(report.save(args.out, neutral_names=args.neutral_names, whole_graph=args.whole_graph), file=sys.stderr)
     return EXIT_STATUS[report.verdict]

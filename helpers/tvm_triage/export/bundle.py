@@ -1,0 +1,146 @@
+"""Puts a bundle together."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tvm_triage.diagnosis.findings import Diagnosis
+from tvm_triage.diagnosis.wording import counted
+from tvm_triage.diagnosis.work import Work
+from tvm_triage.export import stored
+from tvm_triage.export.disguise import Disguised, disguise
+from tvm_triage.export.issue import cautions, issue_text
+from tvm_triage.export.markdown import code, plain
+from tvm_triage.export.names import NeutralNames
+from tvm_triage.export.notebook import notebook_text
+from tvm_triage.export.paths import Scrubber
+from tvm_triage.export.reproduction import Reproduction, reproduce
+from tvm_triage.export.script import SCRIPT, data_files
+from tvm_triage.export.shareable import shareable
+from tvm_triage.probe import toolchains
+from tvm_triage.probe.case import Case
+
+Page = Callable[[Diagnosis], str]
+"""Draws report.html. It is handed in, since the views lie above this layer."""
+
+
+@dataclass(frozen=True, repr=False)
+class Bundle:
+    """What was saved, whether its script reproduces the failure, and what of the user's is still in it."""
+
+    folder: Path
+    files: tuple[str, ...]
+    reproduced: bool | None
+    """None if no script was run."""
+    notes: tuple[str, ...]
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        lines = [f"Saved {self.folder}: {', '.join(self.files)}", *(f"- {note}" for note in self.notes)]
+        return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+
+    def _repr_markdown_(self) -> str:
+        notes = "\n".join(f"- {plain(note)}" for note in self.notes)
+        return f"**Saved** {code(str(self.folder))}: {', '.join(map(code, self.files))}\n\n{notes}"
+
+
+@dataclass
+class Contents:
+    files: dict[str, bytes] = field(default_factory=dict)
+    reproduced: bool | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, name: str, text: str) -> None:
+        self.files[name] = text.encode(errors="backslashreplace")
+
+
+def gather(work: Work, page: Page, *, neutral_names: bool = False, whole_graph: bool = False) -> Contents:
+    graph = work.diagnosis.graph
+    names = NeutralNames(graph) if neutral_names else None
+    scrub = Scrubber((*graph.names, *graph.tensors), _known_paths(work.case))
+    cases = [disguise(lead, names) for lead in work.leads]
+    diagnosis = stored.with_each_text(_without_toolchain_path(shareable(work, cases, names, whole_graph)), scrub)
+    contents, reproduction, data, values = Contents(), None, {}, ""
+    if cases:
+        case = cases[0].case.with_build(prepare=diagnosis.build.prepare, config=diagnosis.build.config)
+        data, values = data_files(case, cases[0].outcome), scrub(_values_note(cases))
+        reproduction = _reproduction(case, cases[0], diagnosis, data, scrub)
+    if reproduction:
+        contents.reproduced = reproduction.reproduced
+        contents.add(SCRIPT, reproduction.script.text)
+        contents.add("repro.ipynb", notebook_text(diagnosis, reproduction))
+    if diagnosis.findings:
+        contents.add("issue.md", issue_text(diagnosis, reproduction, list(data), values))
+    contents.notes = list(filter(None, [*_status(diagnosis, reproduction), values, *_extent(work, diagnosis, names)]))
+    contents.add("report.html", page(diagnosis))
+    contents.files[stored.FILE] = stored.report_bytes(diagnosis, {"reproduced": contents.reproduced, "values": values})
+    contents.files |= data
+    return contents
+
+
+def _known_paths(case: Case) -> list[str]:
+    if case.build.command:
+        return [part for part in case.build.command if Path(part).is_absolute()]
+    toolchain = toolchains.resolve(case.build.toolchain)
+    return [str(Path(toolchain.python).parents[1]), *toolchain.env.values()]
+
+
+def _without_toolchain_path(diagnosis: Diagnosis) -> Diagnosis:
+    """A path can be relative, and then only its place here gives it away."""
+    build, info = diagnosis.build, diagnosis.toolchain
+    command = tuple(Path(part).name if re.fullmatch(r"[^-{=][^{=]*/[^{]*", part) else part for part in build.command)
+    if not re.search(r"[/\\]", build.toolchain):
+        return replace(diagnosis, build=replace(build, command=command))
+    build = replace(build, toolchain="custom", command=command)
+    return replace(diagnosis, build=build, toolchain=info and replace(info, name="custom"))
+
+
+def _reproduction(
+    case: Case, disguised: Disguised, diagnosis: Diagnosis, data: dict[str, bytes], scrub: Scrubber
+) -> Reproduction | None:
+    """The script is run as it is shared, so if it needed a path that was taken out, the bundle says that it fails."""
+    if diagnosis.toolchain is None or case.build.command:
+        return None
+    outcome = disguised.outcome
+    target = json.loads(scrub(json.dumps(outcome.target)))
+    made = reproduce(case, replace(outcome, message=scrub(outcome.message), target=target), diagnosis.toolchain, data)
+    return replace(made, result=scrub(made.result))
+
+
+def _status(diagnosis: Diagnosis, reproduction: Reproduction | None) -> list[str]:
+    if not diagnosis.findings:
+        return ["No failure was found, so there is only the report."]
+    return [
+        *([reproduction.result] if reproduction and reproduction.reproduced else []),
+        *cautions(diagnosis, reproduction),
+    ]
+
+
+def _values_note(cases: list[Disguised]) -> str:
+    if any(case.needed is None for case in cases):
+        return "The reduced model's weights and inputs are the original ones: in this format they are not replaced."
+    needed = dict.fromkeys(name for case in cases for name in case.needed or ())
+    settings = dict.fromkeys(name for case in cases for name in case.settings)
+    if not needed and not settings:
+        return "All weights and inputs are generated; no original value remains."
+    sentences = ["Weights and inputs were replaced with generated values."] * any(case.generated for case in cases)
+    if needed:
+        sentences.append(f"Original values remain where the failure was not seen without them: {', '.join(needed)}.")
+    if settings:
+        sentences.append(f"Operator settings, such as shapes and axes, remain: {', '.join(settings)}.")
+    return " ".join(sentences)
+
+
+def _extent(work: Work, shared: Diagnosis, names: NeutralNames | None) -> list[str]:
+    part = f"{len(shared.graph.nodes):,} of the model's {counted(len(work.diagnosis.graph.nodes), 'node')}"
+    return [
+        f"The report shows {part}, with operators, attributes, shapes and {'neutral' if names else 'your own'} names.",
+        "An error about the model or its inputs can quote a few of their values." * (shared.verdict == "invalid"),
+        "Your prepare file is included, without its absolute paths." * (shared.build.prepare is not None),
+        "Repaired models hold all your weights, so they are left out; save_repaired() writes one."
+        * bool(work.repaired),
+    ]

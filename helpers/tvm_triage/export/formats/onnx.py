@@ -1,0 +1,108 @@
+"""An ONNX model in a bundle: as text inside repro.py where that is faithful, and as a file."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import onnx
+
+from tvm_triage.errors import InputError
+from tvm_triage.export.cold import run_script
+from tvm_triage.export.formats import Format, Loading
+from tvm_triage.export.literals import text_block
+from tvm_triage.export.names import NeutralNames
+from tvm_triage.models.onnx import anonymous
+from tvm_triage.models.onnx.model import OnnxModel
+from tvm_triage.models.onnx.names import all_graphs, fresh
+from tvm_triage.models.onnx.store import all_tensors
+from tvm_triage.probe.toolchains import Toolchain
+from tvm_triage.worker.arrays import Value
+
+FILE = "model.onnx"
+LARGEST_INLINE_BYTES, MOST_INLINE_CHARACTERS, MOST_INLINE_LINES = 8000, 3000, 28
+SECONDS_TO_PARSE = 120
+# The parser reads these as the start of a type, wherever they stand.
+KEYWORDS = {name.lower() for name in onnx.TensorProto.DataType.keys()} | {  # noqa: SIM118
+    *("seq", "map", "optional", "sparse_tensor", "inf", "infinity", "nan")
+}
+
+
+class Onnx(Format[OnnxModel]):
+    def files(self, model: OnnxModel) -> dict[str, bytes]:
+        if sum(array.nbytes for array in anonymous.constants(model).values()) >= onnx.checker.MAXIMUM_PROTOBUF:
+            raise InputError("The reduced model is still over 2 GB, too large for a bundle; let the search finish.")
+        return {FILE: model.file_bytes()}
+
+    def loadings(self, model: OnnxModel, dialect: str, toolchain: Toolchain) -> Iterator[Loading]:
+        imports, call = ["import onnx"], "mod, params = relay.frontend.from_onnx(model)"
+        if dialect == "relax":
+            imports, call = [*imports, "from tvm.relax.frontend.onnx import from_onnx"], "mod = from_onnx(model)"
+        if text := _faithful_text(model, toolchain):
+            yield Loading(imports, [f"model = onnx.parser.parse_model({text_block(text)})", call])
+        yield Loading(imports, [f'model = onnx.load("{FILE}")', call], needs=(FILE,))
+
+    def arguments(self, model: OnnxModel) -> list[str]:
+        weights = {tensor.name for tensor in model.proto.graph.initializer}
+        return [value.name for value in model.proto.graph.input if value.name not in weights]
+
+    def values(self, model: OnnxModel) -> dict[str, Value]:
+        return anonymous.constants(model) | model.inputs
+
+    def settings(self, model: OnnxModel) -> set[str]:
+        return anonymous.settings(model)
+
+    def with_values(self, model: OnnxModel, values: dict[str, Value]) -> OnnxModel:
+        return anonymous.with_values(model, values)
+
+    def renamed(self, model: OnnxModel, names: NeutralNames) -> OnnxModel:
+        proto = anonymous.renamed(model.proto, names.node, names.tensor, names.dimension)
+        return model.variant(proto, {names.tensor(name): value for name, value in model.inputs.items()})
+
+
+def _faithful_text(model: OnnxModel, toolchain: Toolchain) -> str | None:
+    """None unless it is short, and the toolchain's own onnx reads the same model back from it."""
+    proto = model.store.with_weights(model.proto)
+    if proto.ByteSize() > LARGEST_INLINE_BYTES:
+        return None
+    proto = _with_plain_names(proto)
+    text = _printed(proto)
+    if len(text) > MOST_INLINE_CHARACTERS or text.count("\n") > MOST_INLINE_LINES:
+        return None
+    script = f"import onnx.parser\nprint('model', onnx.parser.parse_model({text!r}).SerializeToString().hex())"
+    ran = run_script(toolchain, {"parse.py": script.encode()}, "parse.py", SECONDS_TO_PARSE)
+    found = re.search(r"^model ([0-9a-f]+)$", ran.output, re.MULTILINE)
+    if not found:
+        return None
+    parsed = onnx.ModelProto.FromString(bytes.fromhex(found[1]))
+    return text if (_printed(parsed), _numbers(parsed)) == (text, _numbers(proto)) else None
+
+
+def _with_plain_names(proto: onnx.ModelProto) -> onnx.ModelProto:
+    """Before onnx 1.18 the text form has no node names, and only identifiers for the rest."""
+    plain: dict[str, str] = {}
+
+    def identifier(name: str) -> str:
+        if name not in plain:
+            word = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+            word = word if word[:1].isalpha() and word.lower() not in KEYWORDS else f"t_{word}"
+            plain[name] = fresh(word, set(plain.values()))
+        return plain[name]
+
+    return anonymous.renamed(proto, lambda _: "", identifier, lambda dimension: dimension)
+
+
+def _printed(proto: onnx.ModelProto) -> str:
+    header, _, graph = onnx.printer.to_text(proto).partition("\n>\n")
+    return f"<{' '.join(header[1:].split())}>\n{graph.strip()}"
+
+
+def _numbers(proto: onnx.ModelProto) -> list[Any]:
+    """The printer may round them, or leave them out."""
+    attributes = [a for graph in all_graphs(proto.graph) for node in graph.node for a in node.attribute]
+    tensors = [onnx.numpy_helper.to_array(tensor) for tensor in all_tensors(proto)]
+    return [(a.f, list(a.floats)) for a in attributes] + [
+        t.tolist() if t.dtype == object else t.tobytes() for t in tensors
+    ]
+
+
+FORMAT = Onnx()

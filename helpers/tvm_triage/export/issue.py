@@ -1,0 +1,162 @@
+"""issue.md, under the headings of TVM's bug template."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+from tvm_triage.diagnosis.findings import Diagnosis, Finding
+from tvm_triage.diagnosis.wording import counted, listed
+from tvm_triage.export.markdown import block, code, plain
+from tvm_triage.export.reproduction import Reproduction
+
+LONGEST_TRACE = 12_000  # GitHub takes 65,536 characters in all.
+DOING = {
+    "import": "on import",
+    "pass": "in a pass",
+    "codegen": "in code generation",
+    "run": "at run time",
+    "numerics": "",
+}
+SYMPTOMS = {"error": "fails", "crash": "crashes", "hang": "hangs", "mismatch": "gives a wrong result"}
+
+
+def issue_text(diagnosis: Diagnosis, reproduction: Reproduction | None, files: list[str], values: str) -> str:
+    finding = diagnosis.findings[0]
+    paragraphs = [
+        *(f"> **{caution}**" for caution in map(plain, cautions(diagnosis, reproduction))),
+        f"# {plain(title(diagnosis))}",
+        *("### Expected behavior", _expected(diagnosis)),
+        *("### Actual behavior", *_actual(diagnosis, finding)),
+        *("### Environment", "\n".join(f"- {line}" for line in _environment(diagnosis))),
+        *("### Steps to reproduce", *_steps(diagnosis, reproduction, files), plain(values)),
+        *("### Triage", "\n".join(f"* {label}" for label in _labels(diagnosis))),
+    ]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def cautions(diagnosis: Diagnosis, reproduction: Reproduction | None) -> Iterator[str]:
+    """What to know before filing, the weightiest first."""
+    finding, toolchain = diagnosis.findings[0], diagnosis.toolchain
+    if diagnosis.verdict == "invalid":
+        yield "The model or its inputs are at fault, not TVM. Do not file this with TVM."
+    for remedy in finding.remedies:
+        if remedy.kind == "toolchain" and remedy.checked:
+            other = remedy.title.partition(": ")[2] or remedy.title
+            is_newer = toolchain and _version(other) > _version(str(toolchain))
+            got = _got_to(remedy.checked)
+            which, advice = ("A newer", " It may be fixed already.") if is_newer else ("Another", "")
+            yield f"{which} installed TVM has no such failure: {other}; there the model {got}.{advice}"
+    if toolchain and toolchain.vendor:
+        yield (
+            f"This was seen on {toolchain.vendor}'s fork of TVM, not on Apache TVM. "
+            "Run the script on an upstream build before you file it there."
+        )
+    if diagnosis.build.command and diagnosis.verdict == "failed":
+        yield "This is a failure of the check command. TVM itself was not probed."
+    if reproduction and not reproduction.reproduced:
+        yield reproduction.result
+    if finding.flaky:
+        yield "The failure comes and goes, so it may take several runs to see it."
+    if not diagnosis.finished:
+        yield "The search was stopped early, so the model may be larger than the failure needs."
+
+
+def title(diagnosis: Diagnosis) -> str:
+    finding, graph = diagnosis.findings[0], diagnosis.graph
+    operators = listed(dict.fromkeys(graph.node(name).op for name in finding.culprits)) or "A model"
+    if diagnosis.verdict == "invalid":
+        return "The model or its inputs are invalid"
+    if diagnosis.toolchain is None:
+        return f"[Bug] {operators}: the check command {SYMPTOMS[finding.symptom]}"
+    place = f"in {finding.pass_name}" if finding.pass_name else DOING[finding.stage]
+    if finding.symptom == "mismatch" and finding.cured_by_disabling:
+        place = f"with {listed(finding.cured_by_disabling)}"
+    return f"[Bug] [{diagnosis.toolchain.dialect.capitalize()}] {operators} {SYMPTOMS[finding.symptom]} {place}".strip()
+
+
+def _version(toolchain: str) -> tuple[int, ...]:
+    found = re.search(r"TVM (\d+)\.(\d+)(?:\.(\d+))?", toolchain)
+    return tuple(int(number or 0) for number in found.groups()) if found else ()
+
+
+def _got_to(checked: str) -> str:
+    return {"built": "builds, but was not run", "ran": "runs, but was not compared", "compared": "is right"}[checked]
+
+
+def _expected(diagnosis: Diagnosis) -> str:
+    if diagnosis.verdict == "invalid":
+        return "The model is valid, and its inputs suit it."
+    if diagnosis.build.command:
+        return "The command succeeds on this model."
+    if diagnosis.reference is None:
+        return "The model builds and runs. No reference could run it, so its validity is unconfirmed."
+    return f"The model builds, runs, and gives results that match {plain(diagnosis.reference)}."
+
+
+def _actual(diagnosis: Diagnosis, finding: Finding) -> Iterator[str]:
+    yield block(finding.message)
+    nodes = listed(f"{code(name)} ({plain(diagnosis.graph.node(name).op)})" for name in finding.culprits)
+    first_bad = finding.passes and finding.passes.first_bad
+    facts = {
+        "Stage": f"{finding.stage} ({finding.symptom})",
+        "Pass": finding.pass_name and code(finding.pass_name),
+        "First bad pass": first_bad and f"{code(first_bad[0])}, run {first_bad[1]}",
+        "Cured by disabling": ", ".join(map(code, finding.cured_by_disabling)),
+        "Function": finding.function and code(finding.function.name),
+        "Nodes": nodes,
+    }
+    yield "\n".join(f"- {label}: {fact}" for label, fact in facts.items() if fact)
+    yield plain(finding.explanation)
+    if finding.error_text and finding.error_text.strip() != finding.message:
+        half, trace = LONGEST_TRACE // 2, finding.error_text
+        trace = trace if len(trace) <= LONGEST_TRACE else f"{trace[:half]}\n…\n{trace[-half:]}"
+        yield f"<details><summary>The whole trace</summary>\n\n{block(trace)}\n\n</details>"
+    yield from (f"Note: {plain(warning)}" for warning in diagnosis.warnings)
+    for remedy in finding.remedies:
+        if remedy.checked and remedy.kind != "toolchain":
+            yield f"**Workaround:** {plain(remedy.title)}. The whole model then {_got_to(remedy.checked)}."
+            yield block(remedy.code, "python") if remedy.code and remedy.kind == "build" else ""
+    if further := len(diagnosis.findings) - 1:
+        yield f"The script shows this failure alone; `report.html` describes {counted(further, 'further one')}."
+
+
+def _environment(diagnosis: Diagnosis) -> Iterator[str]:
+    toolchain, build = diagnosis.toolchain, diagnosis.build
+    if toolchain is None:
+        yield "No TVM was run."
+        return
+    fork = f", {toolchain.vendor}'s fork" if toolchain.vendor else ""
+    yield plain(
+        f"TVM {toolchain.version} ({toolchain.dialect.capitalize()}{fork}), commit {toolchain.commit or 'unknown'}"
+    )
+    yield f"Build flags: {', '.join(code(f'{key}={value}') for key, value in toolchain.flags.items()) or 'unknown'}"
+    executor = build.executor or ("graph" if toolchain.dialect == "relay" else "vm")
+    yield f"Target {code(build.target)}, opt level {build.opt_level}, {executor} executor"
+    for label, passes in (("Passes before the build", build.passes), ("Disabled passes", build.disabled_passes)):
+        if passes:
+            yield f"{label}: {', '.join(map(code, passes))}"
+    if build.config:
+        yield f"Config: {code(str(build.config))}"
+    onnx = f", onnx {toolchain.onnx_version}" if toolchain.onnx_version else ""
+    yield plain(f"{toolchain.platform}, Python {toolchain.python_version}{onnx}")
+
+
+def _steps(diagnosis: Diagnosis, reproduction: Reproduction | None, files: list[str]) -> Iterator[str]:
+    if reproduction:
+        needs = reproduction.script.needs
+        beside = f" in a folder with the attached {listed(map(code, needs))}" if needs else "; it needs no other file"
+        yield f"Run this script{beside}. {plain(reproduction.result)}"
+        yield block(reproduction.script.text, "python")
+    elif files:
+        yield f"Run this on the attached {code(files[0])}:"
+        yield block(shlex.join(part.replace("{}", files[0]) for part in diagnosis.build.command), "sh")
+        if diagnosis.build.fail_regex:
+            yield f"It fails if its output matches {code(diagnosis.build.fail_regex)}."
+    else:
+        yield "There is no script, since TVM is not at fault."
+
+
+def _labels(diagnosis: Diagnosis) -> Iterator[str]:
+    yield "needs-triage"
+    if diagnosis.toolchain and diagnosis.verdict == "failed":
+        yield "type: bug"
