@@ -64,7 +64,7 @@ class Lab:
 
     def set_theme(self, theme):
         self.command("apputils:change-theme", theme=f"JupyterLab {theme.title()}")
-        self.page.wait_for_selector(f"body[data-jp-theme-light='{str(theme == 'light').lower()}']")
+        self.page.wait_for_selector(f"body[data-jp-theme-light='{str(theme == 'light').lower()}']", state="attached")
         self.page.wait_for_selector("#jupyterlab-splash", state="detached")
 
     def command(self, name, **arguments):

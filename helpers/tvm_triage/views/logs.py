@@ -1,5 +1,7 @@
 """TVM's debug log, and what we show in its place where a build has none."""
 
+from itertools import groupby
+
 from markupsafe import Markup
 
 from tvm_triage.diagnosis.findings import Diagnosis, Finding
@@ -12,7 +14,8 @@ from tvm_triage.views.passes import open_run, show_trace
 def show_log(log: Log, limit: int = 20) -> View:
     """The last `limit` records, since a failure is at the end. Use Log.filter() to choose others."""
     records = log.records[max(0, len(log.records) - limit) :]
-    return View(render("log", log=log, records=records), str(log))
+    repeats = [(record, len(list(same))) for record, same in groupby(records)]
+    return View(render("log", log=log, repeats=repeats, shown=len(records)), str(log))
 
 
 def instead_of_log(diagnosis: Diagnosis, finding: Finding | None) -> Markup:

@@ -12,7 +12,7 @@ _TEMPLATES = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
 _TEMPLATES.globals.update(css=style.INLINE, tones=style.TONES, tints=style.TINTS, count=text.count)
-_TEMPLATES.filters.update(portable=text.portable, clipped=text.clipped, one_line=text.one_line)
+_TEMPLATES.filters.update(portable=text.portable, clipped=text.clipped, one_line=text.one_line, sentence=text.sentence)
 
 
 def render(template: str, **values: Any) -> Markup:

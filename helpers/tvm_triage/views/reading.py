@@ -18,6 +18,7 @@ def show_reading(reading: Reading, graph: Graph | None = None) -> View:
 
 def _picture(reading: Reading, graph: Graph) -> View:
     # Nothing was run, so no node is called a culprit.
-    named = Mark("fault", "in the text") if reading.nodes or reading.chain else Mark("suspect", "may be meant")
-    marks = marked(chain=reading.chain) | dict.fromkeys(reading.highlighted, named)
+    marks = marked(chain=reading.chain)
+    for name in reading.highlighted:
+        marks[name] = Mark("fault", "in the text" if name in reading.nodes else "may be meant")
     return show_marked(graph, marks, [*reading.highlighted, *ends_first(reading.chain)], int(len(marks) <= 3), _LIMIT)

@@ -20,6 +20,7 @@ __all__ = ["show_errors", "show_finding", "show_graph"]
 
 _LIMIT = 40
 _FINDING_LIMIT = 14
+_DRAWN_WHOLE = 7
 _DESCRIBED = 8
 
 
@@ -66,7 +67,8 @@ def show_marked(graph: Graph, marks: Marks, centre: Sequence[str], depth: int, l
     if not graph.nodes:
         return View(part("note", "The model has no nodes."), "The model has no nodes.")
     centre = [name for name in dict.fromkeys(centre) if name in graph.position]
-    shown = neighbourhood(graph, centre or graph.names, depth, limit)
+    whole = not centre or len(graph.nodes) <= _DRAWN_WHOLE
+    shown = neighbourhood(graph, [*centre, *graph.names] if whole else centre, depth, limit)
     words = _described(graph, shown, marks)
     drawn = picture(place(compose(graph, shown, marks, drawable)), words)
     if len(shown) == len(graph.nodes):

@@ -58,6 +58,8 @@ def times(error: float) -> str:
     """An error in units of the tolerance."""
     if error >= INCOMPARABLE or math.isnan(error):
         return "no match"
+    if 0 < error < 0.01:
+        return "<0.01×"
     return f"{error:,.0f}×" if 10 <= error < 1e5 else f"{error:.2g}×"
 
 

@@ -24,7 +24,7 @@ class LogView(Panel):
         for control in filters:
             self.on_change(control, "value", self._filter)
         self.on_change(self._selection, "node", self._filter)
-        self.fill(row(*filters), self.records, row(self.earlier))
+        self.fill(row(*filters, self.earlier), self.records)
         self._filter()
 
     def _filter(self) -> None:

@@ -54,7 +54,7 @@ class NodePanel(Panel):
                 return
             shown = Markup()
             try:
-                shown = part("heading", "IR") + part("pre", portable(self._ir_of(name)))
+                shown = part("heading", "What TVM imports for it alone") + part("pre", portable(self._ir_of(name)))
             except TriageError as error:
                 shown = part("note", f"No IR: {error}")
             finally:
