@@ -14,10 +14,10 @@ class Explained:
     reading: Reading
     graph: Graph | None
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
+    def _repr_html_(self) -> str:
         from tvm_triage.views.reading import show_reading
 
-        return show_reading(self.reading, self.graph)._repr_mimebundle_(**options)
+        return show_reading(self.reading, self.graph)._repr_html_()
 
     def __repr__(self) -> str:
         return str(self.reading)
