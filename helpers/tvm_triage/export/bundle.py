@@ -77,7 +77,9 @@ def gather(work: Work, page: Page, *, neutral_names: bool = False, whole_graph: 
         contents.add("issue.md", issue_text(diagnosis, reproduction, list(data), values))
     contents.notes = list(filter(None, [*_status(diagnosis, reproduction), values, *_extent(work, diagnosis, names)]))
     contents.add("report.html", page(diagnosis))
-    contents.files[stored.FILE] = stored.report_bytes(diagnosis, {"reproduced": contents.reproduced, "values": values})
+    contents.files[stored.FILE] = stored.report_bytes(
+        diagnosis, {"reproduced": contents.reproduced, "notes": contents.notes}
+    )
     contents.files |= data
     return contents
 

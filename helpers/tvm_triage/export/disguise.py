@@ -34,6 +34,7 @@ def disguise(lead: Lead, names: NeutralNames | None) -> Disguised:
     if names:
         expected = case.expected and {names.tensor(name): value for name, value in case.expected.items()}
         case = replace(case, model=form.renamed(case.model, names), expected=expected)
+        case = case.with_build(prepare=case.build.prepare and names.within(case.build.prepare))
         verdict, outcome = lead.oracle.try_case(case)
         if verdict != "same":
             raise InputError("The failure was not seen again with neutral names; save the bundle without them.")
@@ -44,7 +45,9 @@ def disguise(lead: Lead, names: NeutralNames | None) -> Disguised:
     settings = form.settings(case.model)
     private = {name: v for name, v in values.items() if name not in settings and any(x.size for x in leaves(v))}
     case, outcome, generated = _with_generated_values(lead, case, outcome, private)
-    return Disguised(case, outcome, generated, [name for name in private if name not in generated], sorted(settings))
+    needed = [name for name in private if name not in generated]
+    needed += list(case.expected or ()) if outcome.symptom == "mismatch" else []
+    return Disguised(case, outcome, generated, needed, sorted(settings))
 
 
 def _with_generated_values(

@@ -10,21 +10,16 @@ from tvm_triage.export.markdown import block, code, plain
 from tvm_triage.export.reproduction import Reproduction
 
 LONGEST_TRACE = 12_000  # GitHub takes 65,536 characters in all.
-DOING = {
-    "import": "on import",
-    "pass": "in a pass",
-    "codegen": "in code generation",
-    "run": "at run time",
-    "numerics": "",
-}
-SYMPTOMS = {"error": "fails", "crash": "crashes", "hang": "hangs", "mismatch": "gives a wrong result"}
+LONGEST_LINE = 240
+PLACES = {"import": "on import", "codegen": "in code generation", "run": "at run time"}
+SYMPTOMS = {"error": "error", "crash": "crash", "hang": "hang", "mismatch": "wrong result"}
 
 
 def issue_text(diagnosis: Diagnosis, reproduction: Reproduction | None, files: list[str], values: str) -> str:
     finding = diagnosis.findings[0]
     paragraphs = [
         *(f"> **{caution}**" for caution in map(plain, cautions(diagnosis, reproduction))),
-        f"# {plain(title(diagnosis))}",
+        f"# {title(diagnosis)}",
         *("### Expected behavior", _expected(diagnosis)),
         *("### Actual behavior", *_actual(diagnosis, finding)),
         *("### Environment", "\n".join(f"- {line}" for line in _environment(diagnosis))),
@@ -62,16 +57,16 @@ def cautions(diagnosis: Diagnosis, reproduction: Reproduction | None) -> Iterato
 
 
 def title(diagnosis: Diagnosis) -> str:
-    finding, graph = diagnosis.findings[0], diagnosis.graph
-    operators = listed(dict.fromkeys(graph.node(name).op for name in finding.culprits)) or "A model"
+    """In Markdown."""
+    finding, graph, toolchain = diagnosis.findings[0], diagnosis.graph, diagnosis.toolchain
     if diagnosis.verdict == "invalid":
         return "The model or its inputs are invalid"
-    if diagnosis.toolchain is None:
-        return f"[Bug] {operators}: the check command {SYMPTOMS[finding.symptom]}"
-    place = f"in {finding.pass_name}" if finding.pass_name else DOING[finding.stage]
+    operators = listed(dict.fromkeys(graph.node(name).op for name in finding.culprits)) or "A model"
+    place = f"in {finding.pass_name}" if finding.pass_name else PLACES.get(finding.stage, "")
     if finding.symptom == "mismatch" and finding.cured_by_disabling:
-        place = f"with {listed(finding.cured_by_disabling)}"
-    return f"[Bug] [{diagnosis.toolchain.dialect.capitalize()}] {operators} {SYMPTOMS[finding.symptom]} {place}".strip()
+        place = f"from {listed(finding.cured_by_disabling)}"
+    words = f"{operators}: {SYMPTOMS[finding.symptom]} {place if toolchain else 'of the check command'}"
+    return f"[Bug]{f'[{toolchain.dialect.capitalize()}]' if toolchain else ''} {plain(words)}"
 
 
 def _version(toolchain: str) -> tuple[int, ...]:
@@ -108,9 +103,7 @@ def _actual(diagnosis: Diagnosis, finding: Finding) -> Iterator[str]:
     yield "\n".join(f"- {label}: {fact}" for label, fact in facts.items() if fact)
     yield plain(finding.explanation)
     if finding.error_text and finding.error_text.strip() != finding.message:
-        half, trace = LONGEST_TRACE // 2, finding.error_text
-        trace = trace if len(trace) <= LONGEST_TRACE else f"{trace[:half]}\n…\n{trace[-half:]}"
-        yield f"<details><summary>The whole trace</summary>\n\n{block(trace)}\n\n</details>"
+        yield f"<details><summary>Trace</summary>\n\n{block(_shortened(finding.error_text))}\n\n</details>"
     yield from (f"Note: {plain(warning)}" for warning in diagnosis.warnings)
     for remedy in finding.remedies:
         if remedy.checked and remedy.kind != "toolchain":
@@ -118,6 +111,13 @@ def _actual(diagnosis: Diagnosis, finding: Finding) -> Iterator[str]:
             yield block(remedy.code, "python") if remedy.code and remedy.kind == "build" else ""
     if further := len(diagnosis.findings) - 1:
         yield f"The script shows this failure alone; `report.html` describes {counted(further, 'further one')}."
+
+
+def _shortened(trace: str) -> str:
+    """A C++ frame can take a thousand characters to spell its types."""
+    trace = "\n".join(line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}…" for line in trace.splitlines())
+    half = LONGEST_TRACE // 2
+    return trace if len(trace) <= LONGEST_TRACE else f"{trace[:half]}\n…\n{trace[-half:]}"
 
 
 def _environment(diagnosis: Diagnosis) -> Iterator[str]:

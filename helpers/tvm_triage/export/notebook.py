@@ -25,7 +25,7 @@ def notebook_text(diagnosis: Diagnosis, reproduction: Reproduction) -> str:
     is_fatal = finding.symptom in ("crash", "hang")
     beside = f", in a folder with {listed(map(code, script.needs))}" if script.needs else ""
     paragraphs = [
-        f"# {plain(title(diagnosis))}",
+        f"# {title(diagnosis)}",
         *map(plain, cautions(diagnosis, reproduction)),
         f"Run this on a kernel that has {plain(str(diagnosis.toolchain))}{beside}. It should end with:",
         block(finding.message),

@@ -1,6 +1,8 @@
 """The diagnosis that a bundle holds: the nodes that it speaks of, with evidence taken anew from the disguised cases."""
 
+import re
 from dataclasses import replace
+from typing import Any
 
 from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
 from tvm_triage.diagnosis.work import Lead, Work
@@ -9,6 +11,9 @@ from tvm_triage.export.names import NeutralNames
 from tvm_triage.logs.records import Log
 from tvm_triage.models.graph import Graph, Node
 from tvm_triage.search.numerics import Numerics, sample_of
+
+# How a Difference ends, in a warning or in a remedy's result.
+QUOTED_ELEMENT = re.compile(r"; at \[[\d, ]*\] it should be .*?(?=\.(?:\s|$)|$)")
 
 
 def shareable(work: Work, cases: list[Disguised], names: NeutralNames | None, whole_graph: bool) -> Diagnosis:
@@ -19,7 +24,8 @@ def shareable(work: Work, cases: list[Disguised], names: NeutralNames | None, wh
         findings[index], seen = _seen_anew(work, lead, disguised, with_log=index == 0 and diagnosis.log is not None)
         log = log or seen
     findings = [_within(finding, graph, whole_graph) for finding in findings]
-    shared = replace(diagnosis, graph=graph, findings=findings, log=log)
+    warnings = [QUOTED_ELEMENT.sub("", warning) for warning in diagnosis.warnings]
+    shared = replace(diagnosis, graph=graph, findings=findings, warnings=warnings, log=log)
     return _renamed(shared, names) if names else shared
 
 
@@ -74,12 +80,14 @@ def _within(finding: Finding, graph: Graph, is_whole: bool) -> Finding:
     numerics = finding.numerics and replace(
         finding.numerics, errors=tuple(error for error in finding.numerics.errors if error.node in graph.position)
     )
-    remedies = [replace(remedy, file=None) for remedy in finding.remedies]
+    remedies = [replace(r, file=None, result=QUOTED_ELEMENT.sub("", r.result)) for r in finding.remedies]
     return replace(finding, numerics=numerics, remedies=remedies, steps=finding.steps if is_whole else [])
 
 
 def _renamed(diagnosis: Diagnosis, names: NeutralNames) -> Diagnosis:
-    graph = diagnosis.graph
+    graph, build = diagnosis.graph, diagnosis.build
+    texts = {"prepare": build.prepare, "fail_regex": build.fail_regex}
+    changes: dict[str, Any] = {key: text and names.within(text) for key, text in texts.items()}
     tensors = {
         names.tensor(name): replace(
             tensor, shape=tensor.shape and tuple(d if isinstance(d, int) else names.dimension(d) for d in tensor.shape)
@@ -90,6 +98,7 @@ def _renamed(diagnosis: Diagnosis, names: NeutralNames) -> Diagnosis:
     return replace(
         diagnosis,
         model_name="model",
+        build=replace(build, command=tuple(map(names.within, build.command)), **changes),
         graph=Graph(tuple(_renamed_node(node, names) for node in graph.nodes), tensors, *ends),
         findings=[_renamed_finding(finding, names, diagnosis.model_name) for finding in diagnosis.findings],
         warnings=[_sentence(warning, names, diagnosis.model_name) for warning in diagnosis.warnings],

@@ -93,7 +93,7 @@ def _with_plain_names(proto: onnx.ModelProto) -> onnx.ModelProto:
 
 def _printed(proto: onnx.ModelProto) -> str:
     header, _, graph = onnx.printer.to_text(proto).partition("\n>\n")
-    return f"<{' '.join(header[1:].split())}>\n{graph.strip()}"
+    return "\n".join([f"<{' '.join(header[1:].split())}>", *map(str.rstrip, graph.strip().split("\n"))])
 
 
 def _numbers(proto: onnx.ModelProto) -> list[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from tvm_triage.models.graph import Node
 from tvm_triage.models.onnx.model import OnnxModel
 from tvm_triage.models.onnx.names import all_graphs
 from tvm_triage.worker.arrays import Value
@@ -15,29 +16,38 @@ Rename = Callable[[str], str]
 METADATA = ("doc_string", "metadata_props", "denotation", "quantization_annotation", "training_info")
 MODEL_METADATA = ("producer_name", "producer_version", "domain", "model_version")
 LONGEST_SETTING = 16
-# Their floats choose an output's shape or an algorithm, as small integer operands do everywhere.
-SET_BY_FLOATS = ("Resize", "Upsample", "Range", "OneHot", "Pow", "Dropout")
-LISTS = {"value_float": np.float32, "value_floats": np.float32, "value_int": np.int64, "value_ints": np.int64}
-LISTS_OF_TEXT = {"value_string": object, "value_strings": object}
+# Which operands choose an output's shape, a branch or an algorithm: the first few, or all but the first.
+CONFIGURED_BY_FIRST = {"If": 1, "Loop": 2, "Range": 3, "ConstantOfShape": 1}
+CONFIGURED_BY_REST = (
+    *("Reshape", "Expand", "Tile", "Squeeze", "Unsqueeze", "Slice", "Split", "Pad", "Resize", "Upsample", "TopK"),
+    *("OneHot", "Pow", "Dropout", "CumSum", "Trilu", "DFT", "Col2Im", "CenterCropPad", "SplitToSequence"),
+)
+PLAIN_CONSTANTS = {"value_float": "float32", "value_int": "int64", "value_string": "object"}
 
 
 def constants(model: OnnxModel) -> dict[str, Value]:
     """The initializers and Constants, those in bodies too."""
-    proto = _copy(model.proto)
-    return {name: model.store.array(tensor) for name, tensor in _constants(proto)}
+    return {name: model.store.array(tensor) for name, tensor in _constants(model.proto)}
 
 
 def settings(model: OnnxModel) -> set[str]:
-    """The small operands that configure an operator: shapes, axes, scales, conditions."""
-    nodes = model.graph.nodes
-    floats = {name for node in nodes if node.op in SET_BY_FLOATS for name in node.inputs[node.op != "Range" :]}
-    fixed = constants(model)
+    """The small values that configure an operator, and the integers from which such values are computed."""
+    graph = model.graph
+    operands = {name for node in graph.nodes for name in _configuring(node)}
+    makers = [graph.producer[name].name for name in operands if name in graph.producer]
+    behind = {name for node in graph.ancestors(makers) for name in graph.node(node).inputs}
     return {
         name
-        for name, value in (fixed | model.inputs).items()
+        for name, value in (constants(model) | model.inputs).items()
         if isinstance(value, np.ndarray) and value.size <= LONGEST_SETTING and value.ndim <= 1
-        if name in floats or (name in fixed and value.dtype in (np.int64, np.bool_))
+        if name in operands or (name in behind and value.dtype.kind in "ib")
     }
+
+
+def _configuring(node: Node) -> tuple[str, ...]:
+    if node.op in CONFIGURED_BY_FIRST:
+        return node.inputs[: CONFIGURED_BY_FIRST[node.op]]
+    return node.inputs[1:] if node.op in CONFIGURED_BY_REST or node.op.startswith("Reduce") else ()
 
 
 def with_values(model: OnnxModel, values: dict[str, Value]) -> OnnxModel:
@@ -79,7 +89,6 @@ def _rename_node(node: onnx.NodeProto, node_name: Rename, tensor_name: Rename) -
 
 
 def _constants(proto: onnx.ModelProto) -> Iterator[tuple[str, onnx.TensorProto]]:
-    """A Constant that is given as a list is left as it is, unless its tensor is changed."""
     for graph in all_graphs(proto.graph):
         yield from ((tensor.name, tensor) for tensor in graph.initializer)
         yield from ((sparse.values.name, sparse.values) for sparse in graph.sparse_initializer)
@@ -89,7 +98,8 @@ def _constants(proto: onnx.ModelProto) -> Iterator[tuple[str, onnx.TensorProto]]
 
 
 def _held_by(attribute: onnx.AttributeProto) -> Iterator[onnx.TensorProto]:
-    dtype = (LISTS | LISTS_OF_TEXT).get(attribute.name)
+    """A number or a list is lent as a tensor, and stays what it was unless the caller changes that."""
+    dtype = PLAIN_CONSTANTS.get(attribute.name.removesuffix("s"))
     if dtype is None:
         yield attribute.t if attribute.HasField("t") else attribute.sparse_tensor.values
         return
