@@ -34,7 +34,16 @@ def execute(path):
         store_widget_state=False,
         resources={"metadata": {"path": str(path.parent)}},
     )
-    return tidy(client.execute())
+    notebook = client.execute()
+    for cell in notebook.cells:
+        # A result that cannot display itself does not fail its cell.
+        if any(map(_shows_an_exception, cell.get("outputs", ()))):
+            raise RuntimeError(f"This cell of {path.name} shows an exception:\n{cell.source}\n{cell.outputs}")
+    return tidy(notebook)
+
+
+def _shows_an_exception(output):
+    return output.output_type == "error" or (output.get("name") == "stderr" and "Traceback (most" in output.text)
 
 
 def tidy(notebook):

@@ -106,3 +106,11 @@ def test_tidying_keeps_results_and_drops_what_needs_a_kernel():
     assert notebook.cells[0].outputs == [printed, new("display_data", {"text/plain": RUN_THE_CELL})]
     assert notebook.cells[0].metadata == {}
     assert notebook.metadata.language_info == {"name": "python"}
+
+
+@pytest.mark.slow
+def test_a_result_that_cannot_display_itself_fails_the_notebook(tmp_path):
+    cell = nbformat.v4.new_code_cell("type('Broken', (), {'_repr_html_': lambda self: 1 / 0})()")
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "broken.ipynb")
+    with pytest.raises(RuntimeError, match="shows an exception"):
+        execute(tmp_path / "broken.ipynb")
