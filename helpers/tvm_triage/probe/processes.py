@@ -34,6 +34,7 @@ QUIET = {
     "TVM_BIND_THREADS": "0",  # Probes run side by side, and would all be pinned to the first core.
     "PYTHONUNBUFFERED": "1",
     "PYTHONUTF8": "1",
+    "PYTHONHASHSEED": "0",  # TVM lists unsupported operators in the order of a set.
 }
 
 
@@ -73,6 +74,7 @@ class Recipe:
 
 
 REFERENCE = Recipe("the reference", sys.executable, "reference")
+EVALUATOR = Recipe("onnx's evaluator", sys.executable, "evaluator")
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import Any
 from tvm_triage.models.model import Reference
 from tvm_triage.probe.endings import death_by, scrubbed
 from tvm_triage.probe.jobs import run_job
-from tvm_triage.probe.processes import REFERENCE
+from tvm_triage.probe.processes import EVALUATOR, REFERENCE
 from tvm_triage.worker.arrays import Value
 
 TIMEOUT_SECONDS = 600
@@ -22,7 +22,8 @@ FRAMING = re.compile(
 
 
 def run_reference(job: dict[str, Any], inputs: Mapping[str, Value]) -> Reference:
-    with run_job(REFERENCE, {"task": "reference", **job}, inputs, timeout=TIMEOUT_SECONDS) as result:
+    recipe = EVALUATOR if job.get("second_opinion") else REFERENCE
+    with run_job(recipe, {"task": "reference", **job}, inputs, timeout=TIMEOUT_SECONDS) as result:
         if result.ending == "timeout":
             return Reference(None, f"No end after {TIMEOUT_SECONDS} s.")
         if result.ending != "done":
