@@ -97,6 +97,8 @@ def _probe_tvm(case: Case, options: dict[str, object], detail: bool, cold: bool,
     # Logging slows TVM down and buries its errors, so only the probe that keeps the log turns it on.
     log_debug = case.build.log_debug if detail else None
     recipe = Recipe.for_tvm(toolchains.resolve(case.build.toolchain), log_debug)
+    packed = _packed_type(case) if options["until"] in ("run", "compare") else None
+    options = options | {"until": "build"} if packed else options
     job = {"task": "compile", "model": case.model.source(), "build": asdict(case.build), "detail": detail, **options}
     inputs = {} if options["until"] in ("import", "build") else case.model.inputs
     with run_job(recipe, job, inputs, timeout=timeout, cold=cold) as result:
@@ -110,7 +112,16 @@ def _probe_tvm(case: Case, options: dict[str, object], detail: bool, cold: bool,
             outcome = Outcome(seconds=outcome.seconds, target=outcome.target, trace=outcome.trace, log=outcome.log)
         if result.last("cannot_run") or lacks_instructions:
             outcome.notes.append(f"This machine cannot run code for {case.build.target}, so the model was only built.")
+        elif packed and not outcome.failed:
+            outcome.notes.append(f"TVM's Python API cannot pass {packed} tensors, so the model was only built.")
         return outcome
+
+
+def _packed_type(case: Case) -> str | None:
+    """numpy keeps one such element in a byte and TVM several, so copying fails, which is no node's fault."""
+    graph = case.model.graph
+    types = (graph.tensor(name).dtype for name in (*case.model.inputs, *case.model.output_names))
+    return next((dtype for dtype in types if dtype in ("int2", "uint2", "int4", "uint4")), None)
 
 
 def _names_a_cpu(target: str) -> bool:

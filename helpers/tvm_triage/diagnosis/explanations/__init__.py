@@ -5,15 +5,26 @@ and `explain(evidence)`, which returns None unless the facts bear it out. The fi
 decides `at_fault`.
 """
 
-from tvm_triage.diagnosis.explanations._evidence import Evidence
+from typing import Any
+
+from tvm_triage.diagnosis.explanations._evidence import Evidence, Explanation
 from tvm_triage.diagnosis.units import units
 from tvm_triage.diagnosis.work import Lead, Work
+from tvm_triage.models.model import CutError
 
 
 def explain(work: Work, lead: Lead, may_probe: bool) -> None:
     lead.take_best()
     evidence = Evidence(work, lead, may_probe)
-    said = [found for rule in units(__name__) if (found := rule.explain(evidence))]
+    said = [found for rule in units(__name__) if (found := _said_by(rule, evidence))]
     lead.finding.explanation = " ".join(found.text for found in said)
     if cause := next((found for found in said if found.at_fault), None):
         lead.finding.at_fault, lead.finding.chain = cause.at_fault, list(cause.chain)
+
+
+def _said_by(rule: Any, evidence: Evidence) -> Explanation | None:
+    try:
+        found: Explanation | None = rule.explain(evidence)
+    except CutError:  # Its experiment needs a value that the reference does not have.
+        return None
+    return found

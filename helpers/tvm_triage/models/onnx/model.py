@@ -133,7 +133,8 @@ class OnnxModel(Model):
         try:
             onnx.checker.check_model(self.path)
         except onnx.checker.ValidationError as error:
-            warnings.append(f"The ONNX checker dislikes this model: {' '.join(str(error).split())[:400]}")
+            if "requires IR version" not in str(error):  # That is our doing: loading lowers it for old readers.
+                warnings.append(f"The ONNX checker dislikes this model: {' '.join(str(error).split())[:400]}")
         return warnings
 
     def misdeclared_outputs(self) -> list[str]:

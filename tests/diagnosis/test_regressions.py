@@ -1,0 +1,52 @@
+"""Faults of our own that onnx's node tests brought out."""
+
+import gc
+
+import numpy as np
+import pytest
+
+import tvm_triage as tt
+from faults import unsupported
+from support import model_of
+from tvm_triage import scratch
+
+pytestmark = pytest.mark.tvm
+
+
+def test_a_newer_type_draws_no_warning_about_the_ir_version():
+    model = model_of("g (float[4] x) => (float4e2m1[4] y) { y = Cast <to = 23> (x) }", opset=23)
+    model.ir_version = 11
+    assert not [text for text in tt.diagnose(model, quick=True, progress=False).warnings if "checker" in text]
+
+
+@pytest.mark.parametrize(("given", "made", "code"), [("int4", "int8", 3), ("int8", "uint4", 21)])
+def test_values_that_cannot_be_handed_over_are_no_failure_of_a_node(given, made, code):
+    model = model_of(f"g ({given}[5] x) => ({made}[5] y) {{ y = Cast <to = {code}> (x) }}", opset=21)
+    report = tt.diagnose(model, {"x": [1, 0, 1, 1, 0]}, quick=True, progress=False)
+    assert (report.verdict, report.diagnosis.checked) == ("healthy", "built")
+    assert any("cannot pass" in warning for warning in report.warnings)
+
+
+def test_an_unsupported_operator_whose_body_has_no_values():
+    body = "b (float[2] a) => (float[2] c) { n = Neg(a)  c = Relu(n) }"
+    model = model_of(f"g (float[2] x) => (float[2] y) {{ [apply] y = custom.Apply <body: graph = {body}> (x) }}")
+    finding = tt.diagnose(model, quick=True, progress=False).finding
+    assert finding.at_fault == "apply"
+    assert "without any one of them" not in finding.explanation
+
+
+def test_a_wrong_result_that_cannot_be_traced_blames_no_node():
+    model = model_of("g (float[2] x) => (bfloat16[2] y) { n = Neg(x)  y = Cast <to = 16> (n) }")
+    report = tt.diagnose(model, {"x": np.ones(2, np.float32)}, expected={"y": [5.0, 5.0]}, quick=True, progress=False)
+    assert (report.finding.symptom, report.finding.at_fault) == ("mismatch", None)
+
+
+def test_a_dropped_report_frees_its_files_without_the_garbage_collector():
+    gc.collect()
+    gc.disable()
+    try:
+        before = set(scratch.root().rglob("*.onnx"))
+        tt.diagnose(unsupported(), quick=True, progress=False)
+        assert set(scratch.root().rglob("*.onnx")) <= before
+    finally:
+        gc.enable()
