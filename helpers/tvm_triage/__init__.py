@@ -12,14 +12,17 @@ if TYPE_CHECKING:
     from tvm_triage.api.examples import example
     from tvm_triage.api.interactive import paste_box, workbench
     from tvm_triage.api.report import Report, load
+    from tvm_triage.api.sweep import Sweep, sweep
     from tvm_triage.api.texts import explain
     from tvm_triage.logs.records import read_log
+    from tvm_triage.models.onnx.node_tests import write_node_tests
     from tvm_triage.probe.pool import close_workers
 
 __all__ = [
     "Case",
     "InputError",
     "Report",
+    "Sweep",
     "ToolchainError",
     "TriageError",
     "close_workers",
@@ -30,13 +33,16 @@ __all__ = [
     "paste_box",
     "read_log",
     "show",
+    "sweep",
     "workbench",
+    "write_node_tests",
 ]
 
 # Loaded on first use, so that the command line can start its workers before it pays for numpy and onnx.
 _HOMES = {
     "Case": "api.case",
     "Report": "api.report",
+    "Sweep": "api.sweep",
     "close_workers": "probe.pool",
     "diagnose": "api.diagnose",
     "example": "api.examples",
@@ -44,7 +50,9 @@ _HOMES = {
     "load": "api.report",
     "paste_box": "api.interactive",
     "read_log": "logs.records",
+    "sweep": "api.sweep",
     "workbench": "api.interactive",
+    "write_node_tests": "models.onnx.node_tests",
 }
 
 

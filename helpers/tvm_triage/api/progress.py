@@ -55,3 +55,13 @@ def installing(toolchain: str) -> Iterator[Callable[[str], None]]:
         yield lambda step: line.show(f"{toolchain}: {step}")
     finally:
         line.close()
+
+
+@contextmanager
+def counting(noun: str, done: int, total: int, shown: bool) -> Iterator[Callable[[str], None]]:
+    """Gives a function to call with the name of each that is done."""
+    line, numbers = _Line(), iter(range(done + 1, total + 1))
+    try:
+        yield lambda name: line.show(f"{next(numbers)} of {total} {noun}: {name}") if shown else None
+    finally:
+        line.close()

@@ -6,7 +6,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from tvm_triage.cli import compare, diagnose, explain, toolchains
+from tvm_triage.cli import compare, diagnose, explain, notebooks, sweep, toolchains
 from tvm_triage.errors import InputError, TriageError
 
 BAD_INPUT, OWN_ERROR, INTERRUPTED = 2, 3, 130
@@ -15,7 +15,7 @@ BAD_INPUT, OWN_ERROR, INTERRUPTED = 2, 3, 130
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="tvm-triage", description="Find out where and why a model fails in TVM.")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (diagnose, explain, compare, toolchains):
+    for command in (diagnose, explain, compare, sweep, toolchains, notebooks):
         command.add_parser(subparsers)
     args = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Names may hold characters that this terminal's encoding lacks.

@@ -1,0 +1,106 @@
+"""What a sweep keeps of each model, and which models fail alike."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from tvm_triage.diagnosis.findings import Diagnosis
+from tvm_triage.probe.outcome import Checked, Stage, Symptom
+from tvm_triage.probe.signature import unsupported_operators
+
+Verdict = Literal["healthy", "failed", "invalid", "error"]
+"""With "error" there is no verdict: the diagnosis itself did not work."""
+
+Rank = tuple[int, int, str]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One model, and the first failure that it shows."""
+
+    model: str
+    """Its path within the folder."""
+    stamp: str
+    """Changes when its files do."""
+    verdict: Verdict
+    checked: Checked | None = None
+    stage: Stage | None = None
+    symptom: Symptom | None = None
+    pass_name: str | None = None
+    message: str = ""
+    culprits: tuple[str, ...] = ()
+    operators: tuple[str, ...] = ()
+    """Of the culprits, each once."""
+    group: str | None = None
+    model_bytes: int = 0
+    warnings: tuple[str, ...] = ()
+    seconds: float = 0.0
+
+    @property
+    def is_unsupported(self) -> bool:
+        return bool(unsupported_operators(self.message))
+
+    @property
+    def rank(self) -> Rank:
+        """The least is its group's reproduction, whatever the order in which the models finish."""
+        return len(self.culprits), self.model_bytes, self.model
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    entries: tuple[Entry, ...]
+    """The one with the smallest reproduction comes first."""
+
+    @property
+    def smallest(self) -> Entry:
+        return self.entries[0]
+
+    @property
+    def operators(self) -> list[str]:
+        return list(dict.fromkeys(operator for entry in self.entries for operator in entry.operators))
+
+
+def entry_of(diagnosis: Diagnosis, model: str, stamp: str, model_bytes: int) -> Entry:
+    warnings, seconds = tuple(diagnosis.warnings), diagnosis.seconds
+    if not diagnosis.finished:
+        warnings += ("The budget was spent before the search was finished.",)
+    entry = Entry(model, stamp, diagnosis.verdict, model_bytes=model_bytes, warnings=warnings, seconds=seconds)
+    if not diagnosis.findings:
+        return replace(entry, checked=diagnosis.checked)
+    first = diagnosis.findings[0]
+    operators = tuple(sorted({diagnosis.graph.node(name).op for name in first.culprits}))
+    unsupported = unsupported_operators(first.message)
+    operators = tuple(operator for operator in operators if operator in unsupported) or operators  # Not its body's.
+    # An error's signature holds the line that raised it. These others say no more than how the model failed.
+    is_vague = first.symptom != "error" or bool(unsupported)
+    group = _group_name(first.stage, first.signature, operators if is_vague else ())
+    return replace(
+        entry,
+        stage=first.stage,
+        symptom=first.symptom,
+        pass_name=first.pass_name,
+        message=first.message,
+        culprits=tuple(first.culprits),
+        operators=operators,
+        group=group if diagnosis.verdict == "failed" else None,
+    )
+
+
+def grouped(entries: Iterable[Entry]) -> list[Group]:
+    """The largest first."""
+    members: dict[str, list[Entry]] = {}
+    for entry in sorted(entries, key=lambda entry: entry.rank):
+        if entry.group:
+            members.setdefault(entry.group, []).append(entry)
+    groups = (Group(name, tuple(alike)) for name, alike in members.items())
+    return sorted(groups, key=lambda group: (-len(group.entries), group.name))
+
+
+def _group_name(stage: str, signature: str, operators: tuple[str, ...]) -> str:
+    """Fit to name a folder, and the same in every sweep."""
+    digest = hashlib.sha256(repr((signature, operators)).encode()).hexdigest()[:8]
+    words = re.sub(r"[^A-Za-z0-9]+", "-", " ".join((stage, *operators)))[:40].strip("-")
+    return f"{words}-{digest}"
