@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 class Case:
     """A model, its inputs and how to build it. It takes the options of diagnose(), and never changes."""
 
-    def __init__(self, model: Any, inputs: Any = None, *, timeout: float | None = None, **options: Unpack[Options]):
+    def __init__(
+        self, model: Any, inputs: Any = None, *, timeout: float | None = None, **options: Unpack[Options]
+    ) -> None:
         with pool.closed_on_interrupt():
             self._case, self._timeout = make_case(model, inputs, options), timeout
 

@@ -47,7 +47,7 @@ class Report:
     @property
     def case(self) -> Case | None:
         """The whole model as it was diagnosed, for experiments of one's own."""
-        return self._work and Case.of(self._work.case, self._work.timeout)
+        return Case.of(self._work.case, self._work.timeout) if self._work else None
 
     @property
     def reduced(self) -> Case | None:

@@ -17,7 +17,7 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "diagnose",
         help="find the stage, the pass and the node",
-        description="Exit status: 0 healthy, 1 TVM fails, 2 the model, inputs or options are at fault, 3 our own error.",
+        description="Exit status: 0 healthy, 1 TVM fails, 2 bad model, inputs or options, 3 our own error.",
     )
     add_model_options(parser)
     add_build_options(parser)

@@ -14,7 +14,6 @@ from tvm_triage.errors import InputError
 from tvm_triage.probe import pool
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.jobs import Stopped, stopping_when
-from tvm_triage.probe.parallel import in_order
 from tvm_triage.probe.prober import identify
 
 
@@ -50,9 +49,8 @@ def _steps(work: Work, quick: bool) -> None:
     if not check_model(work):
         return
     work.tell("building the whole model")
-    tasks = [lambda: work.probe(case, timeout=work.probe.patient_timeout(case)), lambda: _identify(work)]
-    (_, outcome), _ = in_order(lambda task: task(), tasks)
-    assert outcome
+    diagnosis.toolchain = None if case.build.command else identify(case.build.toolchain)
+    outcome = work.probe(case, timeout=work.probe.patient_timeout(case))
     diagnosis.checked = outcome.checked
     work.warn(*outcome.notes)
     if not check_expected(work, outcome):
@@ -65,11 +63,6 @@ def _steps(work: Work, quick: bool) -> None:
             if lead is work.leads[0]:  # A later failure hides behind the first, so no remedy for it can be verified.
                 try_remedies(work, lead)
     keep_log(work)
-
-
-def _identify(work: Work) -> None:
-    if not work.case.build.command:
-        work.diagnosis.toolchain = identify(work.case.build.toolchain)
 
 
 def _conclude(work: Work) -> None:

@@ -11,8 +11,10 @@ from tvm_triage.probe.signature import unsupported_operators
 from tvm_triage.search.numerics import Numerics, measure_errors, numeric_hints, sample_of
 from tvm_triage.search.operators import bisect_operators
 from tvm_triage.search.oracle import Failing, Oracle
+from tvm_triage.search.rounding import is_only_rounding
 
 MOST_ROUNDS = 16
+ROUNDING = "That is rounding that grows along the graph, and no miscompile"
 
 
 def locate_failures(work: Work, outcome: Outcome, only_first: bool) -> None:
@@ -30,15 +32,26 @@ class _Locator:
             current = current and self._with_rounding_examined(current)
             if current is None or not current.outcome.failed:
                 return
-            dealt_with = self._locate(current)
+            dealt_with = self._locate(current, among=current.nodes)
             if not dealt_with or (only_first and self._work.leads):
                 return
             self._work.tell("looking for further failures")
+            dealt_with += self._other_unsupported(current, dealt_with)
             current = self._probe_nodes(self._without(current.nodes, dealt_with))
         if current and current.outcome.failed:
             self._work.warn(f"There are more failures; the search ends after cutting around {MOST_ROUNDS}.")
 
-    def _locate(self, start: Failing) -> list[str]:
+    def _other_unsupported(self, current: Failing, dealt_with: list[str]) -> list[str]:
+        """TVM names them all at once, so each needs one probe of one node, and none of the rest of the model."""
+        known = {self._graph.node(name).op for name in dealt_with}
+        found: list[str] = []
+        for operator in sorted(set(unsupported_operators(current.outcome.message)) - known):
+            alone = self._probe_nodes([name for name in current.nodes if self._graph.node(name).op == operator][:1])
+            if alone and alone.outcome.signature == current.outcome.signature:
+                found += self._locate(alone, among=current.nodes)
+        return found
+
+    def _locate(self, start: Failing, among: list[str]) -> list[str]:
         """Returns the nodes to cut around."""
         work, failure = self._work, start.outcome
         numerics = None
@@ -51,24 +64,30 @@ class _Locator:
             numerics = measure_errors(work.probe, work.case, start.nodes)
             if harmless := self._harmless(numerics):
                 return harmless
+            if not any(error.wrong for error in numerics.errors) and self._is_rounding(start):
+                return []
         lead = self._open_lead(start)
         work.tell("bisecting operators")
-        bisect_operators(lead.oracle, numerics and numeric_hints(numerics, failure, self._model))
+        bisect_operators(lead.oracle, numeric_hints(numerics, failure, self._model) if numerics else None)
         lead.is_minimal = True
         lead.take_best()
         best = lead.oracle.best
+        if numerics and self._is_rounding(best):
+            work.leads.pop()
+            work.has_verdict = bool(work.leads)
+            return best.nodes
         if numerics:
             lead.finding.numerics = Numerics(numerics.errors, sample_of(best.outcome.judgement.wrong[0]))
         # If a symbolic input is the trouble, it is so for most nodes; what else fails shows with the shapes pinned.
         self._static |= any(map(best.case.model.flow.is_symbolic, best.case.model.inputs))
         work.tell(f"found {listed(named(self._graph, name) for name in best.nodes)}")
-        return best.nodes + self._group(lead, start.nodes)
+        return best.nodes + self._group(lead, among)
 
     def _open_lead(self, start: Failing) -> Lead:
         work, failure = self._work, start.outcome
         assert failure.stage and failure.symptom
         finding = Finding(failure.stage, failure.symptom, failure.message, None, failure.pass_name, failure.signature)
-        work.leads.append(Lead(finding, Oracle(work.probe, work.case, start, self._static, work.tell)))
+        work.leads.append(Lead(finding, Oracle(work.probe, work.case, start, self._static, work.tell_weakly)))
         work.has_verdict = True
         return work.leads[-1]
 
@@ -105,10 +124,10 @@ class _Locator:
     def _probe_nodes(self, nodes: list[str]) -> Failing | None:
         work = self._work
         try:
-            case = work.case.cut(nodes, static=self._static)
+            case = work.case.cut(nodes, static=self._static) if nodes else None
         except CutError:
             return None
-        if not nodes or case.model.reference().rejected:
+        if case is None or case.model.reference().rejected:
             return None
         return Failing(nodes, case, work.probe(case, timeout=work.probe.patient_timeout(case)))
 
@@ -134,10 +153,16 @@ class _Locator:
             if error.wrong and (alone := self._probe_nodes([error.node])) and alone.outcome.failed:
                 return alone
         work.warn(
-            f"{judgement.rounding[0]}. That is rounding that grows along the graph, and no miscompile: "
+            f"{judgement.rounding[0]}. {ROUNDING}: "
             "the reference moves as far when its own inputs are rounded differently."
         )
         return current
+
+    def _is_rounding(self, failing: Failing) -> bool:
+        if not is_only_rounding(self._work.probe, failing.case):
+            return False
+        self._work.warn(f"{failing.outcome.judgement.wrong[0]}. {ROUNDING}: each node is right on the values it gets.")
+        return True
 
     def _is_folded(self, name: str) -> bool:
         return self._model.flow.known.issuperset(self._graph.node(name).outputs)

@@ -21,7 +21,9 @@ class Tensor:
         return self.shape is not None and all(isinstance(dim, int) for dim in self.shape)
 
     def __str__(self) -> str:
-        shape = "" if self.shape is None else f"[{', '.join(map(str, self.shape))}]"
+        # ONNX's shape inference makes up such names. They keep equal sizes equal, but tell a reader nothing.
+        dims = [UNKNOWN if str(dim).startswith("unk__") else str(dim) for dim in self.shape or ()]
+        shape = "" if self.shape is None else f"[{', '.join(dims)}]"
         return f"{self.dtype or UNKNOWN}{shape}"
 
 

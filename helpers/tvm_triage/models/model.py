@@ -69,6 +69,10 @@ class Model(ABC):
     def value(self, tensor: str) -> Value:
         """The reference's value of any tensor. Raises CutError if there is none."""
 
+    def fed(self, inputs: dict[str, Value]) -> "Model | None":
+        """The same model with other input values, where that can be made."""
+        return None
+
     def spread(self) -> dict[str, Value]:
         """How far each output element moves when the inputs move by a few roundings, where that can be found."""
         return {}

@@ -36,5 +36,5 @@ class Build:
 
     def moved_to(self, toolchain: str, same_dialect: bool) -> dict[str, Any]:
         """The changes that take this build to another TVM. Relay's passes and executors mean nothing to Relax."""
-        dropped = {"executor": None, "passes": (), "disabled_passes": (), "config": {}, "prepare": None}
+        dropped: dict[str, Any] = {"executor": None, "passes": (), "disabled_passes": (), "config": {}, "prepare": None}
         return {"toolchain": toolchain} | ({} if same_dialect else dropped)

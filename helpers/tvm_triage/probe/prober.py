@@ -1,7 +1,7 @@
 """probe(case) -> outcome."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Literal
 
@@ -51,13 +51,13 @@ class Prober:
         case: Case,
         *,
         until: Until = "compare",
-        gate: Gate = Gate(),  # noqa: B008
+        gate: Gate = Gate(),
         detail: bool = False,
         each_function: bool = False,
         cold: bool = False,
         timeout: float | None = None,
     ) -> Outcome:
-        """`detail` adds the trace, TVM's types and its log; `each_function` builds and runs so as to name a PrimFunc."""
+        """`detail` adds the trace, TVM's types and its log; `each_function` works so as to name a PrimFunc."""
         timeout = timeout or self.usual_timeout(case)
         if case.build.command:
             outcome = probe_command(case, timeout)
@@ -93,10 +93,10 @@ def identify(toolchain: str) -> toolchains.ToolchainInfo:
     return toolchains.ToolchainInfo(found.name, **event["info"]) if event else toolchains.inspect(found)
 
 
-def _probe_tvm(case: Case, options: dict[str, object], detail: bool, cold: bool, timeout: float) -> Outcome:
+def _probe_tvm(case: Case, options: Mapping[str, object], detail: bool, cold: bool, timeout: float) -> Outcome:
     # Logging slows TVM down and buries its errors, so only the probe that keeps the log turns it on.
     log_debug = case.build.log_debug if detail else None
-    recipe = Recipe.for_tvm(toolchains.resolve(case.build.toolchain), log_debug)
+    recipe = Recipe.for_tvm(toolchains.resolve(case.build.toolchain), log_debug, case.model.source().get("framework"))
     packed = _packed_type(case) if options["until"] in ("run", "compare") else None
     options = options | {"until": "build"} if packed else options
     job = {"task": "compile", "model": case.model.source(), "build": asdict(case.build), "detail": detail, **options}

@@ -15,6 +15,7 @@ from tvm_triage import scratch, worker
 from tvm_triage.errors import ToolchainError
 from tvm_triage.probe.lifetimes import adopt, end_group, end_tree
 from tvm_triage.probe.toolchains import Toolchain
+from tvm_triage.probe.toolchains.frameworks import preloading
 
 # Loads worker/ alone: its parent folder is this environment's site-packages, which the toolchain must not see.
 BOOTSTRAP = """\
@@ -48,8 +49,8 @@ class Recipe:
     env: tuple[tuple[str, str], ...] = ()
 
     @staticmethod
-    def for_tvm(toolchain: Toolchain, log_debug: str | None = None) -> "Recipe":
-        env = {key: value for key, value in toolchain.env.items() if key != "TVM_LOG_DEBUG"}
+    def for_tvm(toolchain: Toolchain, log_debug: str | None = None, framework: str | None = None) -> "Recipe":
+        env = {key: value for key, value in toolchain.env.items() if key != "TVM_LOG_DEBUG"} | preloading(framework)
         env |= {"TVM_LOG_DEBUG": log_debug} if log_debug else {}
         return Recipe(toolchain.name, toolchain.python, "compile", tuple(sorted(env.items())))
 

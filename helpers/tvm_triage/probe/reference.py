@@ -12,7 +12,8 @@ from tvm_triage.worker.arrays import Value
 
 TIMEOUT_SECONDS = 600
 LACKING = re.compile(
-    r"NOT_IMPLEMENTED|is not a registered function/op|No Op registered for|not (?:yet |currently )?(?:implemented|support)"
+    r"NOT_IMPLEMENTED|is not a registered function/op|No Op registered for"
+    r"|not (?:yet |currently )?(?:implemented|support)"
     r"|unsupported|only supports?|is under development|[Nn]umpy[ _]type|Failed to allocate|bad_alloc",
     re.I,
 )

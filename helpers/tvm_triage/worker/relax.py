@@ -38,10 +38,11 @@ def parameter_names(mod: Any) -> list[str]:
 
 
 def tensor_type(expression: Any) -> dict[str, Any] | None:
-    info = getattr(expression, "ty", None) or getattr(expression, "struct_info_", None)  # Renamed in 0.26.
+    info: Any = getattr(expression, "ty", None) or getattr(expression, "struct_info_", None)  # Renamed in 0.26.
     if not hasattr(info, "dtype") or not hasattr(info, "ndim"):
         return None
     dims = getattr(getattr(info, "shape", None), "values", None)
+    shape: list[int | str] | None
     if dims is None:
         shape = ["?"] * info.ndim if info.ndim >= 0 else None
     else:

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from tvm_triage.diagnosis.wording import named
 from tvm_triage.diagnosis.work import Lead, Work
 from tvm_triage.models.graph import Node, Tensor
 from tvm_triage.models.model import CutError
 from tvm_triage.probe.case import Case
+from tvm_triage.probe.compare import type_of
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,8 @@ class Evidence:
         self.flow = work.case.model.flow
         self.toolchain = work.diagnosis.toolchain
         self.culprits: list[Node] = [self.graph.node(name) for name in lead.finding.culprits]
-        self.is_minimal = lead.is_minimal
+        self.is_minimal = lead.is_minimal or len(self.culprits) == 1
+        self.is_first = lead is work.leads[0]
         self.tvm_types: dict[str, Tensor] = lead.detail.types if lead.detail else {}
         self._oracle, self._may_probe = lead.oracle, may_probe
 
@@ -42,7 +46,7 @@ class Evidence:
             value = self.whole.model.value(tensor) if self._may_probe else None
         except CutError:
             return None
-        return Tensor(value.dtype.name, value.shape) if hasattr(value, "dtype") else None
+        return type_of(value) if isinstance(value, np.ndarray) else None
 
     def source_of(self, tensor: str) -> str:
         if tensor in self.graph.producer:

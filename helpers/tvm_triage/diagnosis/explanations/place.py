@@ -2,6 +2,7 @@
 
 from tvm_triage.diagnosis.explanations._evidence import Evidence, Explanation
 from tvm_triage.diagnosis.wording import counted, listed, named
+from tvm_triage.probe.signature import unsupported_operators
 
 ORDER = 0
 
@@ -21,10 +22,14 @@ def explain(evidence: Evidence) -> Explanation:
     elif len(nodes) == 1:
         given = listed(str(graph.tensor(tensor)) for tensor in nodes[0].inputs if tensor)
         text += f" {names} alone is enough{f', given {given}' if given else ''}."
-    elif finding.symptom == "hang":
+    elif finding.symptom == "hang" or unsupported_operators(finding.message):  # The others are only its body.
         text += f" {names} are enough."
     elif nodes:
         text += f" It takes {names} together: without any one of them the failure goes away."
+    if len(nodes) > 1 and evidence.outcome.node in finding.culprits and evidence.outcome.pass_name is None:
+        text += f" The importer stops at {evidence.outcome.node}."
+    if not evidence.is_first:
+        text += " This was found by cutting around the failures before it."
     if finding.alike:
-        text += f" It fails the same way at {listed(finding.alike)}."
+        text += f" It fails the same way at {listed(finding.alike, most=3)}."
     return Explanation(text)

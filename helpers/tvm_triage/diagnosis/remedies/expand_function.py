@@ -1,6 +1,7 @@
 """Replaces an operator with the simpler ones that ONNX, or the model itself, defines it by."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import onnx
 
@@ -28,5 +29,5 @@ def propose(situation: Situation) -> Iterator[Proposal]:
 def _standard(model: OnnxModel, op: str) -> list[tuple[str, str]]:
     if not onnx.defs.has(op, model.opset):
         return []
-    schema = onnx.defs.get_schema(op, model.opset)
+    schema: Any = onnx.defs.get_schema(op, model.opset)
     return [("", op)] if schema.has_function or schema.has_context_dependent_function else []

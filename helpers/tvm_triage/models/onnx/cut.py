@@ -3,6 +3,7 @@
 It works on protos directly: onnx-ir's extractor cannot keep part of a body, and converts the whole model for each cut.
 """
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -169,6 +170,9 @@ class Cutter:
 
     def _output(self, name: str) -> onnx.ValueInfoProto:
         tensor = self.graph.tensor(name)
+        if tensor.shape is None:
+            with contextlib.suppress(CutError):
+                tensor = tensor_of(self.values.get(name))
         if tensor.shape is None:
             return value_info(name, tensor)
         # The sizes are for TVM and the reference to work out.

@@ -45,7 +45,7 @@ def inferred(proto: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _tensors(graph: onnx.GraphProto) -> dict[str, Tensor]:
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for scope in all_graphs(graph):
         tensors |= {value.name: to_tensor(value.type) for value in (*scope.value_info, *scope.output, *scope.input)}
         for weight in scope.initializer:

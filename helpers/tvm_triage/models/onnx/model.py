@@ -74,7 +74,6 @@ class OnnxModel(Model):
         return OnnxModel(self.name, proto, self.inputs if inputs is None else inputs, self.store, self._run)
 
     def fed(self, inputs: dict[str, Value]) -> "OnnxModel":
-        """The same model with other input values."""
         model = self.variant(self.proto, inputs)
         model.graph = self.graph
         return model
@@ -144,7 +143,7 @@ class OnnxModel(Model):
         return [
             f"With these inputs {name} is {actual}, although the model declares it {declared}."
             for name, declared, actual in pairs
-            if actual.shape is not None and not fits(declared, actual.shape)
+            if actual.shape is not None and not fits(declared, tuple(map(int, actual.shape)))
         ]
 
     @cached_property

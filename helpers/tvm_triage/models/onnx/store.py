@@ -95,4 +95,5 @@ def _read(tensor: onnx.TensorProto, folder: Path) -> bytes:
     place = {entry.key: entry.value for entry in tensor.external_data}
     with (folder / place["location"]).open("rb") as file:
         file.seek(int(place.get("offset", 0)))
-        return file.read(int(place.get("length", -1)))
+        data: bytes = file.read(int(place.get("length", -1)))
+    return data

@@ -1,0 +1,91 @@
+"""Real models, fetched by name from Hugging Face: when each finding comes, and the peak memory of all processes."""
+
+import argparse
+import contextlib
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import onnx
+import psutil
+from huggingface_hub import hf_hub_download
+
+from tvm_triage.probe.loading import load_onnx
+
+BIN = Path(sys.executable).parent
+MINILM = "Xenova/all-MiniLM-L6-v2"
+TOKENS = ["batch_size=1", "sequence_length=16"]
+MODELS = {
+    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx", [], 120),
+    "kokoro": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model_quantized.onnx", [], 30),
+    "minilm": (MINILM, "onnx/model.onnx", TOKENS, 600),
+    "minilm-quantised": (MINILM, "onnx/model_quantized.onnx", TOKENS, 600),
+    "minilm-spliced": (MINILM, "onnx/model.onnx", TOKENS, 600),
+}
+
+
+def diagnose(path: Path, shapes: list[str], budget: int) -> None:
+    command = [BIN / "tvm-triage", "diagnose", path, "--budget", budget, *(f"--shape={shape}" for shape in shapes)]
+    started, peak = time.perf_counter(), [0]
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+        threading.Thread(target=watch_memory, args=(run, peak), daemon=True).start()
+        for line in run.stderr or ():
+            print(f"{time.perf_counter() - started:7.1f} s  {line}", end="", flush=True)
+        print(run.communicate()[0])
+    print(f"{time.perf_counter() - started:.1f} s in all; peak {peak[0] >> 20} MB for {path.stat().st_size >> 20} MB")
+
+
+def watch_memory(run: "subprocess.Popen[str]", peak: list[int]) -> None:
+    """Proportional set sizes, so that the pages which forked children share count once."""
+    while run.returncode is None:
+        with contextlib.suppress(psutil.Error):
+            family = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
+            peak[0] = max(peak[0], sum(process.memory_full_info().pss for process in family))
+        time.sleep(0.25)
+
+
+def plain_build_and_run(path: Path, shapes: list[str], folder: Path) -> None:
+    model = load_onnx(path, None, shapes)
+    (folder / "pinned.onnx").write_bytes(model.file_bytes())
+    np.savez(folder / "inputs.npz", **model.inputs)
+    started = time.perf_counter()
+    script = Path(__file__).with_name("cold_compile.py")
+    subprocess.run([sys.executable, script, folder / "pinned.onnx", folder / "inputs.npz"], check=True)
+    print(f"one plain build and run: {time.perf_counter() - started:.1f} s")
+
+
+def spliced(path: Path, folder: Path) -> Path:
+    """Puts a Resize that Relax gets wrong, by a fractional scale, after a Softmax in a middle layer."""
+    model = onnx.load(path)
+    softmaxes = [index for index, node in enumerate(model.graph.node) if node.op_type == "Softmax"]
+    index = softmaxes[len(softmaxes) // 2]
+    result, model.graph.node[index].output[0] = model.graph.node[index].output[0], "before_splice"
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array([1, 1, 1, 1.06], np.float32), "scales"))
+    resize = onnx.helper.make_node("Resize", ["before_splice", "roi", "scales"], [result], "spliced", mode="linear")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.zeros(0, np.float32), "roi"))
+    model.graph.node.insert(index + 1, resize)
+    onnx.save(model, folder / "spliced.onnx")
+    return folder / "spliced.onnx"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=list(MODELS), help=", ".join(MODELS))
+    for name in parser.parse_args().models:
+        repository, file, shapes, budget = MODELS[name]
+        print(f"== {name}", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(hf_hub_download(repository, file))
+            if name == "minilm-spliced":
+                path = spliced(path, Path(folder))
+            elif repository == MINILM:
+                plain_build_and_run(path, shapes, Path(folder))
+            diagnose(path, shapes, budget)
+
+
+if __name__ == "__main__":
+    main()

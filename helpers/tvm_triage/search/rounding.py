@@ -1,0 +1,40 @@
+"""Tells rounding that grows from node to node from a fault, where moving the inputs alone could not."""
+
+import numpy as np
+
+from tvm_triage.models.model import CutError, Model
+from tvm_triage.probe.case import Case
+from tvm_triage.probe.compare import compare
+from tvm_triage.probe.judge import differences
+from tvm_triage.probe.prober import Prober
+from tvm_triage.worker.arrays import Value
+
+ULPS = 8
+
+
+def is_only_rounding(probe: Prober, case: Case) -> bool:
+    """True if the result is wrong with every tensor exposed too, although each node is right on TVM's own values.
+
+    Right means to a few units in the last place here: 1e-20 for 1e-10 is within any tolerance, and no rounding.
+    """
+    model = case.model
+    if len(case.nodes) < 2 or any(node.results for node in model.graph.nodes):
+        return False
+    try:
+        theirs = probe(case.cut(case.nodes, static=True, expose="all"), until="run").outputs
+        if theirs is None or not all(_is_right_on(model, name, theirs) for name in case.nodes):
+            return False
+        made = (name for name in model.output_names if name in theirs)
+        return any(d.kind for name in made for d in differences(case, name, model.value(name), theirs[name]))
+    except CutError:
+        return False
+
+
+def _is_right_on(model: Model, node: str, theirs: dict[str, Value]) -> bool:
+    alone = model.cut([node], static=True, expose="all")
+    fed = alone.fed({name: theirs.get(name, value) for name, value in alone.inputs.items()})
+    right = fed and fed.reference().outputs
+    if not right or not all(isinstance(value, np.ndarray) for value in right.values()):
+        return False
+    steps = {name: float(np.finfo(value.dtype).eps) if value.dtype.kind == "f" else 0 for name, value in right.items()}
+    return not any(compare(name, right[name], theirs[name], ULPS * steps[name], 0).kind for name in right)

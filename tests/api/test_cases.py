@@ -1,0 +1,79 @@
+"""Every example's real failure against its model-labelled answer."""
+
+import pytest
+
+import tvm_triage as tt
+from support import DATA, truth
+
+CASES = sorted(path.name for path in (DATA / "cases").iterdir())
+# A full diagnosis costs ten times a quick one, so it is run for one case of each kind of cause and remedy.
+IN_FULL = {
+    "relax-atan-fp16": ("alone is enough", "wider dtype"),
+    "relax-convtranspose-output-shape": ("The shapes part at ConvTranspose_30", "padding"),
+    "relax-dynslice-concat": ("Slice_36 → Concat_38", None),
+    "relax-if-layernorm-tuple": ("Taken out of the then_branch", "function body"),
+    "relax-matmul-of-sum-broadcast": ("ExpandMatmulOfSum", "without ExpandMatmulOfSum"),
+    "relax-pow-int-exponent": ("from the constant p27", "one dtype"),
+    "relay-add-reassociation": ("SimplifyExpr", "without SimplifyExpr"),
+    "relay-arm-conv-dynamic-hw": ("input_1 is float32[1, 4, height, width]", None),
+    "relay-clip-two-causes": ("no one of them is enough", "without EliminateCommonSubexpr and tir.Simplify"),
+    "relay-if-resize-default-mode": ("fails outside it too", "defaults"),
+    "thread-bufferstore": ("INDEX_DEFAULT_I64=ON", "Reshape between"),
+    "thread-range-from-conv": ("Conv_dur → Abs_dur", "Use the VM"),
+}
+
+
+def marked(names):
+    return [pytest.param(n, marks=pytest.mark.relay if truth(n)["backend"] == "relay" else ()) for n in names]
+
+
+def check_place(report, answer):
+    assert report.verdict == {None: "healthy", "model": "invalid"}.get(answer["stage"], "failed")
+    assert report.diagnosis.finished
+    if answer["stage"] is None:
+        assert report.findings == []
+        assert report.diagnosis.checked == ("built" if "arm" in answer["target"] else "compared")
+        return
+    finding = report.finding
+    assert (finding.stage, finding.symptom) == (answer["stage"], answer["symptom"])
+    assert finding.symptom != "error" or finding.pass_name == answer["pass"]
+    assert (answer["message"] or "").lower() in (finding.error_text or "").lower()
+    assert set(finding.culprits) & set(answer["culprits"])
+    assert set(finding.culprits) <= {*answer["culprits"], *answer.get("also_allowed", ())}
+    assert len(finding.culprits) <= (answer["minimal_nodes"] or len(answer["culprits"]))
+
+
+@pytest.mark.tvm
+@pytest.mark.parametrize("name", marked(n for n in CASES if n not in IN_FULL and truth(n)["symptom"] != "hang"))
+def test_a_quick_diagnosis_finds_the_place(name):
+    check_place(tt.diagnose(**tt.example(name), quick=True, progress=False), truth(name))
+
+
+@pytest.mark.tvm
+@pytest.mark.parametrize("name", marked(IN_FULL))
+def test_a_full_diagnosis_finds_the_cause_and_a_remedy(name):
+    report, answer, (cause, remedy) = tt.diagnose(**tt.example(name), progress=False), truth(name), IN_FULL[name]
+    check_place(report, answer)
+    finding = report.finding
+    assert len(report.findings) == 1
+    assert not finding.flaky
+    assert cause in finding.explanation
+    assert finding.at_fault in answer.get("at_fault", [finding.at_fault])
+    assert set(finding.cured_by_disabling) in map(set, answer.get("cures", [finding.cured_by_disabling]))
+    assert remedy is None or any(remedy in found.title and found.verified for found in finding.remedies)
+    if "arm" in answer["target"]:
+        built = [found for found in finding.remedies if found.checked and found.kind == "build"]
+        assert {(found.verified, found.result) for found in built} == {(False, "built, not run")}
+        assert "Pin the input shapes" in [found.title for found in built]
+
+
+@pytest.mark.tvm
+@pytest.mark.relay
+def test_a_real_hang_is_cut_down_to_its_nodes_with_the_open_pass():
+    whole = tt.Case(**tt.example("relay-cubic-resize-chain"))
+    chain = truth("relay-cubic-resize-chain")["culprits"]
+    outcome = tt.Case(**tt.example("relay-cubic-resize-chain") | {"timeout": 15}).cut(chain).probe(trace=True)
+    assert set(chain) < set(whole.nodes)
+    assert (outcome.stage, outcome.symptom) == ("pass", "hang")
+    open_runs = [run for run in outcome.trace.runs if run.seconds is None]
+    assert any("image.resize2d" in outcome.trace.snapshots[run.before] for run in open_runs)

@@ -1,0 +1,58 @@
+import ast
+import subprocess
+import sys
+
+import pytest
+
+import tvm_triage
+from support import ROOT
+
+PACKAGE = ROOT / "helpers" / "tvm_triage"
+LAYERS = ["cli", "api", "views", "export", "diagnosis", "search", "probe", "models", "logs"]
+LAYERS += ["scratch", "janitor", "limits", "errors", "worker"]
+SOURCES = sorted(path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py")
+IN_THE_WORKER = [path for path in SOURCES if "worker" in path.relative_to(PACKAGE).parts]
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_run_down_the_layers():
+    upward = [
+        (str(path.relative_to(PACKAGE)), name)
+        for path in SOURCES
+        for name in imports_of(path)
+        if name.startswith("tvm_triage.")
+        and LAYERS.index(name.split(".")[1]) < LAYERS.index(path.relative_to(PACKAGE).parts[0].removesuffix(".py"))
+    ]
+    assert upward == []
+
+
+def test_only_the_worker_imports_tvm_or_onnx_runtime():
+    outside = set(SOURCES) - set(IN_THE_WORKER)
+    assert [(p.name, n) for p in outside for n in imports_of(p) if n.split(".")[0] in ("tvm", "onnxruntime")] == []
+
+
+@pytest.mark.parametrize("path", IN_THE_WORKER, ids=lambda path: path.name)
+def test_the_worker_needs_only_python_3_8_and_what_a_toolchain_has(path):
+    ast.parse(path.read_text(), feature_version=(3, 8))
+    allowed = sys.stdlib_module_names | {"numpy", "ml_dtypes", "onnx", "onnxruntime", "tvm", "torch", "mxnet"}
+    assert {name.split(".")[0] for name in imports_of(path)} <= allowed
+
+
+def test_the_command_line_starts_without_the_heavy_imports():
+    code = "import sys, tvm_triage.cli; print(sorted({'numpy', 'onnx', 'matplotlib'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+@pytest.mark.slow
+def test_every_public_name_exists_and_is_in_the_reference():
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    for name in tvm_triage.__all__:
+        assert getattr(tvm_triage, name).__doc__
+        assert f"tt.{name}" in reference
