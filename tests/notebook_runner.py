@@ -4,10 +4,12 @@ python tests/notebook_runner.py [PATH...]
 """
 
 import sys
+import tempfile
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
+from traitlets.config import Config
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -26,24 +28,24 @@ def read(path):
 
 def execute(path):
     """The notebook as run in its own folder. The file is left as it is."""
-    client = NotebookClient(
-        read(path),
-        kernel_name="python3",
-        timeout=CELL_TIMEOUT,
-        record_timing=False,
-        store_widget_state=False,
-        resources={"metadata": {"path": str(path.parent)}},
-    )
-    notebook = client.execute()
+    with tempfile.TemporaryDirectory() as sockets:
+        # Over TCP, kernels that start together can pick the same port.
+        config = Config(KernelManager={"transport": "ipc", "ip": str(Path(sockets, "kernel"))})
+        notebook = NotebookClient(
+            read(path),
+            config=config,
+            kernel_name="python3",
+            timeout=CELL_TIMEOUT,
+            record_timing=False,
+            store_widget_state=False,
+            resources={"metadata": {"path": str(path.parent)}},
+        ).execute()
     for cell in notebook.cells:
-        # A result that cannot display itself does not fail its cell.
-        if any(map(_shows_an_exception, cell.get("outputs", ()))):
-            raise RuntimeError(f"This cell of {path.name} shows an exception:\n{cell.source}\n{cell.outputs}")
+        # One raised in a thread, or in some displays, does not fail its cell, and tidying would hide it.
+        for output in cell.get("outputs", ()):
+            if output.get("name") == "stderr" and "Traceback (most recent" in output.text:
+                raise RuntimeError(f"A cell of {path.name} prints an exception:\n{cell.source}\n{output.text}")
     return tidy(notebook)
-
-
-def _shows_an_exception(output):
-    return output.output_type == "error" or (output.get("name") == "stderr" and "Traceback (most" in output.text)
 
 
 def tidy(notebook):

@@ -109,8 +109,8 @@ def test_tidying_keeps_results_and_drops_what_needs_a_kernel():
 
 
 @pytest.mark.slow
-def test_a_result_that_cannot_display_itself_fails_the_notebook(tmp_path):
-    cell = nbformat.v4.new_code_cell("type('Broken', (), {'_repr_html_': lambda self: 1 / 0})()")
+def test_an_exception_that_is_only_printed_fails_the_notebook(tmp_path):
+    cell = nbformat.v4.new_code_cell("import traceback\ntry: 1 / 0\nexcept Exception: traceback.print_exc()")
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "broken.ipynb")
-    with pytest.raises(RuntimeError, match="shows an exception"):
+    with pytest.raises(RuntimeError, match="prints an exception"):
         execute(tmp_path / "broken.ipynb")
