@@ -4,15 +4,18 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from tvm_triage.api.progress import installing
 from tvm_triage.errors import InputError
 from tvm_triage.logs.spec import validate_spec
+from tvm_triage.models.ir.formats import format_of
 from tvm_triage.probe import pool, toolchains
 from tvm_triage.probe.build import Build
 from tvm_triage.probe.processes import REFERENCE, Recipe
+from tvm_triage.probe.toolchains.frameworks import toolchain_for
 
 if TYPE_CHECKING:
     from tvm_triage.probe.case import Case
@@ -47,7 +50,10 @@ def make_case(model: Any, inputs: Any, options: Options) -> "Case":
     build = Build(**build_fields({"log_debug": os.environ.get("TVM_LOG_DEBUG")} | _without_nones(given)))
     if build.fail_regex and not build.command:
         raise InputError("A fail regex needs a check command.")
-    if isinstance(model, str | os.PathLike) and not Path(model).exists() and os.fspath(model):
+    if kind := format_of(model):
+        asked = build.toolchain if options.get("toolchain") else None
+        build = replace(build, toolchain=toolchain_for(asked, kind.dialect, kind.framework))
+    elif isinstance(model, str | os.PathLike) and not Path(model).exists() and os.fspath(model):
         raise InputError(f"There is no file {os.fspath(model)}.")  # Said before a toolchain is installed for it.
     start_workers(build)
 

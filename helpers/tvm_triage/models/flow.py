@@ -6,9 +6,11 @@ from typing import Literal
 
 from tvm_triage.models.graph import Graph, Node
 
-SHAPE_READERS = {"Shape", "Size"}
+# Operators in lower case are Relay's and Relax's.
+SHAPE_READERS = {"Shape", "Size", "shape_of", "ndarray_size"}
 SHAPED_BY_DATA = {"NonZero", "Unique", "NonMaxSuppression", "Compress", "StringSplit", "StringNormalizer"}
-RANDOM = re.compile(r"^(Random|Bernoulli|Multinomial)")
+SHAPED_BY_DATA |= {"argwhere", "nonzero", "unique"}
+RANDOM = re.compile(r"^(Random|Bernoulli|Multinomial|_random_|_sample_|aten(::|\.)(rand|bernoulli|multinomial|normal))")
 # The inputs whose values decide the shape of the result.
 SHAPE_ARGUMENTS = {
     "AffineGrid": (1,),
@@ -29,6 +31,14 @@ SHAPE_ARGUMENTS = {
     "TopK": (1,),
     "Unsqueeze": (1,),
     "Upsample": (1,),
+    "dyn.broadcast_to": (1,),
+    "dyn.full": (1,),
+    "dyn.image.resize2d": (1,),
+    "dyn.reshape": (1,),
+    "dyn.strided_slice": (1, 2, 3),
+    "dyn.tile": (1,),
+    "dyn.topk": (1,),
+    "dynamic_strided_slice": (1, 2, 3),
 }
 
 

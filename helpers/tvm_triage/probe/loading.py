@@ -7,6 +7,7 @@ import onnx
 from tvm_triage.models.files import PathLike
 from tvm_triage.models.generated import candidates
 from tvm_triage.models.inputs import Source, read_values
+from tvm_triage.models.ir.formats import format_of
 from tvm_triage.models.model import Model
 from tvm_triage.models.onnx.graphs import declared_inputs
 from tvm_triage.models.onnx.model import OnnxModel
@@ -16,6 +17,7 @@ from tvm_triage.models.onnx.store import Store
 from tvm_triage.models.onnx.types import value_info
 from tvm_triage.models.shapes import Shapes, pin
 from tvm_triage.probe.build import Build
+from tvm_triage.probe.programs import load_program
 from tvm_triage.probe.reference import run_reference
 
 # Before 4 every initializer had to be an input. What came after 10 changes no operator, and older readers refuse it.
@@ -23,6 +25,8 @@ IR_VERSIONS = (4, 10)
 
 
 def load_model(source: Any, inputs: Source | None, shapes: Shapes | None, build: Build) -> Model:
+    if kind := format_of(source):
+        return load_program(source, kind, inputs, shapes, build)
     return load_onnx(source, inputs, shapes)
 
 

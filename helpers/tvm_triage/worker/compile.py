@@ -14,6 +14,7 @@ import tvm
 
 from .arrays import load_values, save_values
 from .events import INPUTS, OUTPUTS, Events, OptionError
+from .tables import InvalidCut, require
 from .targets import device_for, make_target
 from .tracer import Tracer, printed, shortened
 
@@ -40,7 +41,7 @@ def run(job: dict[str, Any], events: Events) -> None:
         raise
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        if frames[-1].filename.startswith(WORKER_FOLDER) and not isinstance(error, MemoryError):
+        if frames[-1].filename.startswith(WORKER_FOLDER) and not isinstance(error, (MemoryError, InvalidCut)):
             raise
         if frames[-1].filename == PREPARE_FILE:
             raise OptionError(f"Line {frames[-1].lineno} of the prepare file raised {error!r}.") from error
@@ -59,6 +60,7 @@ def _compile_and_run(job: dict[str, Any], events: Events, dialect: ModuleType) -
     dialect.watch_lowering(events, tracer, job["detail"])
 
     events.emit("stage", stage="import")
+    require(job["model"]["format"], dialect.NAME)
     frontend = importlib.import_module(".from_" + job["model"]["format"], __package__)
     with tvm.transform.PassContext(instruments=[tracer.instrument(gating=False)]):
         mod, params, input_names = frontend.import_model(job["model"], dialect, events, job["detail"])

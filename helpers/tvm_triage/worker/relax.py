@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib
+import sys
 from typing import Any, Callable
 
 import numpy as np
@@ -14,10 +17,14 @@ from .passes import FUSING_PASSES, construct_pass
 from .tracer import Tracer, printed, shortened
 
 NAME = "relax"
+LOADED_BY_TORCH_EXPORT = ("torch._dynamo", "torch.export._trace", "torch.export.pt2_archive._package")
 
 
 def preload() -> None:
-    """`import tvm` has loaded all that a build needs."""
+    """`import tvm` has loaded all that a build needs, but torch.export takes seconds over its first use."""
+    for module in LOADED_BY_TORCH_EXPORT if "torch" in sys.modules else ():
+        with contextlib.suppress(Exception):  # Only a saving: a job that needs it will try again.
+            importlib.import_module(module)
 
 
 def executor(name: str | None) -> str:

@@ -11,6 +11,7 @@ import contextlib
 import ctypes
 import gc
 import importlib
+import importlib.util
 import json
 import os
 import select
@@ -31,6 +32,9 @@ def main(mode: str, task: str, *_: str) -> NoReturn:
     os.dup2(2, 1)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _be_expendable()
+    # TVM's library exports its symbols to all that loads after it, and PyTorch and MXNet crash on them.
+    if (framework := os.environ.get("TVM_TRIAGE_PRELOAD")) and importlib.util.find_spec(framework):
+        importlib.import_module(framework)
     importlib.import_module("." + task, __package__).preload()
     gc.freeze()  # Or each child's first collection would copy every page.
     if mode != "serve":

@@ -1,6 +1,7 @@
 """Finding a Python of a given version, or getting one."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -30,6 +31,19 @@ def find_python(version: str, on_progress: Progress) -> Path:
             failures.append(str(error))
     reason = " ".join(failures) or "Install it, or uv, conda or micromamba, which can get it."
     raise ToolchainError(f"There is no Python {version} with the venv module on PATH or in pyenv. {reason}")
+
+
+def conda_python(version: str, packages: tuple[str, ...], on_progress: Progress) -> Path:
+    """A CPython that comes with these packages of conda-forge."""
+    folder, recipe = _folder(f"{version}-{re.split('[=<>]', packages[0])[0]}"), "\n".join(packages)
+    with making(folder, on_progress, lambda: is_made(folder, recipe), recipe, movable=False) as target:
+        if target:
+            tool = next(filter(None, map(_find_tool, _CONDAS)), None)
+            if tool is None:
+                raise ToolchainError(f"Getting {packages[0]} takes micromamba, mamba or conda, and there is none.")
+            on_progress(f"Getting {packages[0]} with {tool.stem}, once")
+            run([*_install_command(tool, version, target), *packages], f"get {packages[0]} with {tool.stem}", target)
+    return _pythons_in(folder)[0]
 
 
 def _suits(python: Path, version: str) -> bool:

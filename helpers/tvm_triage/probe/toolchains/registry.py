@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tvm_triage.errors import ToolchainError
-from tvm_triage.probe.toolchains import relay, settings
+from tvm_triage.probe.toolchains import frameworks, relay, settings
 from tvm_triage.probe.toolchains.commands import Progress
 from tvm_triage.probe.toolchains.inspection import inspect
 from tvm_triage.probe.toolchains.settings import Saved
@@ -30,6 +30,8 @@ def resolve(name_or_python: str | os.PathLike[str], on_progress: Progress | None
         return Toolchain(RELAX, sys.executable)
     if name == RELAY:
         return _resolve_relay(on_progress)
+    if name in frameworks.MANAGED:
+        return frameworks.ready(name, on_progress or _quiet)
     if _is_path(name):
         return Toolchain(UNNAMED, _python_at(name))
     saved = settings.load()
@@ -77,6 +79,9 @@ def remove(name: str, on_progress: Progress | None = None) -> None:
     """Forgets a name, and deletes its environment if we made it. The user's own Python is never touched."""
     if name == RELAX:
         raise ToolchainError("relax is the environment that tvm-triage runs in, so it cannot be removed.")
+    if name in frameworks.MANAGED:
+        frameworks.venv(name).remove(on_progress or _quiet)
+        return
     saved = _RELAY if name == RELAY else settings.load().get(name)
     if saved is None:
         raise ToolchainError(f"There is no saved toolchain {name!r}.")
@@ -101,7 +106,7 @@ def _add(name: str, saved: Saved, on_progress: Progress | None) -> ToolchainInfo
 
 def _check_new_name(name: str, saved: Mapping[str, Saved]) -> None:
     _check_name(name)
-    if name.lower() in (RELAX, RELAY, UNNAMED):
+    if name.lower() in (RELAX, RELAY, UNNAMED, *frameworks.MANAGED):
         raise ToolchainError(f"The name {name} is built in: choose another.")
     if name.lower() in map(str.lower, saved):  # Some file systems ignore case.
         raise ToolchainError(f"There is a toolchain {name} already: remove it first, or choose another name.")

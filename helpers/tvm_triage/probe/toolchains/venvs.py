@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tvm_triage.probe.toolchains.commands import Progress, run
 from tvm_triage.probe.toolchains.folders import is_made, making, unmake
-from tvm_triage.probe.toolchains.pythons import find_python
+from tvm_triage.probe.toolchains.pythons import conda_python, find_python
 
 _PIP_STEPS = ("Collecting", "Downloading", "Building wheel", "Installing collected")
 
@@ -19,6 +19,8 @@ class Venv:
     requirements: tuple[str, ...]
     python_version: str | None = None
     """Such as "3.10". None is the Python that we run on."""
+    conda: tuple[str, ...] = ()
+    """Packages of conda-forge, which come with the Python that the environment stands on."""
 
     @property
     def python(self) -> Path:
@@ -26,7 +28,7 @@ class Venv:
 
     @property
     def _recipe(self) -> str:
-        return "\n".join((f"python {self.python_version or 'any'}", *self.requirements))
+        return "\n".join((f"python {self.python_version or 'any'}", *self.requirements, *self.conda))
 
     def exists(self) -> bool:
         return is_made(self.folder, self._recipe) and self.python.exists()
@@ -50,12 +52,19 @@ class Venv:
             if line.startswith(_PIP_STEPS):
                 on_progress(line.partition(" (from ")[0])
 
-        base = find_python(self.python_version, on_progress) if self.python_version else sys.executable
+        base, shared = self._base(on_progress), ["--system-site-packages"] if self.conda else []
         on_progress(f"Making the {self.folder.name} toolchain in {self.folder}, once")
-        run([base, "-I", "-m", "venv", draft], "make a virtual environment", draft)
+        run([base, "-I", "-m", "venv", *shared, draft], "make a virtual environment", draft)
         pip = ["-I", "-u", "-m", "pip", "install", "--no-input", "--no-user", "--disable-pip-version-check"]
         purpose = f"install {' '.join(self.requirements)}"
         run([python_in(draft), *pip, "--", *self.requirements], purpose, draft, show_step)
+
+    def _base(self, on_progress: Progress) -> Path:
+        if self.python_version is None:
+            return Path(sys.executable)
+        if self.conda:
+            return conda_python(self.python_version, self.conda, on_progress)
+        return find_python(self.python_version, on_progress)
 
 
 def python_in(folder: Path) -> Path:

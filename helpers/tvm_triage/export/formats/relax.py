@@ -1,0 +1,5 @@
+"""Relax TVMScript in a bundle."""
+
+from tvm_triage.export.formats._program import Text
+
+FORMAT = Text("mod = tvm.script.from_source(text)")

@@ -1,0 +1,5 @@
+"""Relay text in a bundle."""
+
+from tvm_triage.export.formats._program import Text
+
+FORMAT = Text("mod, params = relay.fromtext(text), {}")

@@ -1,0 +1,103 @@
+"""Relax TVMScript as the model."""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+import textwrap
+import zlib
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Callable
+
+import tvm
+from tvm import relax
+
+from . import relax as dialect
+from .arrays import Value
+from .events import Events, OptionError
+from .relax_table import MADE_BY, RelaxTable, cut, name_of
+from .tables import InvalidCut
+
+
+def _script(text: str) -> str:
+    """The first module or function, with the plain values defined before it. Other lines are blanked, not run."""
+    text = textwrap.dedent(re.sub(r"^```.*$", "", text, flags=re.M))
+    try:
+        statements = ast.parse(text).body
+    except SyntaxError as error:
+        raise OptionError(f"Line {error.lineno} of the TVMScript is not Python: {error.msg}.") from error
+    lines, kept = text.split("\n"), [""] * (text.count("\n") + 1)
+    for statement in statements:
+        decorators = getattr(statement, "decorator_list", [])
+        start = min(part.lineno for part in (statement, *decorators)) - 1
+        is_last = bool(decorators) and bool(re.search(r"ir_module|\.function", lines[start]))
+        if is_last or isinstance(statement, ast.Assign):
+            kept[start : statement.end_lineno] = lines[start : statement.end_lineno]
+        if is_last:
+            break
+    script = "\n".join(kept)
+    if "metadata[" in script and not re.search(r"^metadata\s*=", script, re.M):
+        raise OptionError("The TVMScript lacks its weights: print it with mod.script(show_meta=True).")
+    return script
+
+
+def _parsed(path: Path) -> Any:
+    """Parsing takes longer than building a few nodes, so the first job under each TVM keeps its result."""
+    kept = path.with_name(f"parsed-{zlib.crc32(str(tvm.__file__).encode())}.json")
+    if kept.exists():
+        return tvm.ir.load_json(kept.read_text(encoding="utf-8"))
+    parsed = tvm.script.from_source(_script(path.read_text(encoding="utf-8")))
+    draft = kept.with_suffix(f".{os.getpid()}")
+    draft.write_text(tvm.ir.save_json(parsed), encoding="utf-8")
+    draft.replace(kept)
+    return parsed
+
+
+def _whole(source: dict[str, Any]) -> Any:
+    path = Path(source["path"])
+    parsed = tvm.ir.load_json(path.read_text(encoding="utf-8")) if path.suffix == ".json" else _parsed(path)
+    functions = dict(parsed.functions.items()) if isinstance(parsed, tvm.IRModule) else {}
+    if any(name_of(variable) == "main" for variable in functions):
+        return parsed
+    entries = [function for function in functions.values() or [parsed] if isinstance(function, relax.Function)]
+    if len(entries) != 1:
+        raise OptionError(f"The module has {len(entries)} Relax functions, and none is called main.")
+    others = {variable: function for variable, function in functions.items() if not function.same_as(entries[0])}
+    mod = tvm.IRModule(others)
+    mod["main"] = entries[0].with_attr("global_symbol", "main")
+    return mod
+
+
+def read(source: dict[str, Any]) -> RelaxTable:
+    return RelaxTable(_whole(source))
+
+
+def _module(source: dict[str, Any]) -> Any:
+    if not source["cut"]:
+        return _whole(source)
+    table = read(source)
+    try:
+        with tvm.transform.PassContext():  # Out of the tracer's sight.
+            return cut(table, source)
+    except (RuntimeError, ValueError, TypeError) as error:
+        raise InvalidCut("These nodes do not type-check on their own.") from error
+
+
+def import_model(source: dict[str, Any], _: ModuleType, events: Events, detail: bool) -> tuple[Any, Any, Any]:
+    mod = _module(source)
+    return mod, {}, dict(zip(dialect.parameter_names(mod), source["inputs"]))
+
+
+def evaluator(source: dict[str, Any], events: Events) -> Callable[[dict[str, Value]], Value]:
+    mod = _module(source)
+    with tvm.transform.PassContext(opt_level=0):
+        built = dialect.build(mod, {}, tvm.target.Target("llvm"), "vm")
+    execute = dialect.load(built, "vm", tvm.cpu(), events, False)
+    return lambda inputs: execute({name: inputs[name] for name in source["inputs"]})
+
+
+def printed_ir(mod: Any, whole: bool) -> str:
+    text = re.sub(MADE_BY + r"\w*", "", str(mod.script(show_meta=whole)))
+    return text if whole else re.sub(r"^#.*\n?", "", text, flags=re.M).strip()
