@@ -20,16 +20,16 @@ BIN = Path(sys.executable).parent
 MINILM = "Xenova/all-MiniLM-L6-v2"
 TOKENS = ["batch_size=1", "sequence_length=16"]
 MODELS = {
-    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx", [], 120),
+    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx", [], 60),
     "kokoro": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model_quantized.onnx", [], 30),
     "minilm": (MINILM, "onnx/model.onnx", TOKENS, 600),
     "minilm-quantised": (MINILM, "onnx/model_quantized.onnx", TOKENS, 600),
-    "minilm-spliced": (MINILM, "onnx/model.onnx", TOKENS, 600),
+    "minilm-spliced": (MINILM, "onnx/model.onnx", TOKENS, 90),
 }
 
 
-def diagnose(path: Path, shapes: list[str], budget: int) -> None:
-    command = [BIN / "tvm-triage", "diagnose", path, "--budget", budget, *(f"--shape={shape}" for shape in shapes)]
+def diagnose(path: Path, options: list[str]) -> None:
+    command = [BIN / "tvm-triage", "diagnose", path, *options]
     started, peak = time.perf_counter(), [0]
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
         threading.Thread(target=watch_memory, args=(run, peak), daemon=True).start()
@@ -84,7 +84,7 @@ def main() -> None:
                 path = spliced(path, Path(folder))
             elif repository == MINILM:
                 plain_build_and_run(path, shapes, Path(folder))
-            diagnose(path, shapes, budget)
+            diagnose(path, [f"--budget={budget}", *(f"--shape={shape}" for shape in shapes)])
 
 
 if __name__ == "__main__":

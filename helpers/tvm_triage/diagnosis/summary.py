@@ -5,10 +5,12 @@ from typing import Any
 
 from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
 from tvm_triage.diagnosis.wording import listed
+from tvm_triage.logs.spec import suggest_spec
 from tvm_triage.probe.outcome import PASSED
 
 SCHEMA = 1
 WIDTH = 110
+LAST_PASSES = 5
 
 
 def summary(diagnosis: Diagnosis) -> str:
@@ -24,6 +26,8 @@ def summary(diagnosis: Diagnosis) -> str:
         lines.append(f"{diagnosis.toolchain}, target {diagnosis.build.target}, opt level {diagnosis.build.opt_level}")
     for finding in diagnosis.findings:
         lines += ["", *_finding_lines(finding)]
+    if log := _log_fields(diagnosis):
+        lines += ["", *(line for label, text in log for line in _field(label, text))]
     for warning in diagnosis.warnings:
         lines += ["", *_field("warning", warning)]
     return "\n".join(lines)
@@ -40,6 +44,7 @@ def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
         "seconds": diagnosis.seconds,
         "toolchain": diagnosis.toolchain and str(diagnosis.toolchain),
         "reference": diagnosis.reference,
+        "log": diagnosis.log and {"records": diagnosis.log.total, "last_operators": list(diagnosis.log.last_operators)},
         "findings": [_finding_json(finding) for finding in diagnosis.findings],
     }
 
@@ -81,6 +86,22 @@ def _finding_lines(finding: Finding) -> list[str]:
     return [line for label, text in fields if text for line in _field(label, text)]
 
 
+def _log_fields(diagnosis: Diagnosis) -> list[tuple[str, str]]:
+    toolchain, log, finding = diagnosis.toolchain, diagnosis.log, next(iter(diagnosis.findings), None)
+    fields = [("TVM's log", str(log))] if log and log.records else []
+    if toolchain is None or finding is None:
+        return fields
+    if toolchain.debug_logging:
+        spec = suggest_spec(toolchain.dialect, finding.stage, finding.pass_name)
+        fields += [("log spec", f"--log-debug {spec} suits this failure.")] if spec != diagnosis.build.log_debug else []
+    elif log is not None and finding.trace:
+        busy = [run.name for run in finding.trace.runs if not run.is_sequence and (run.changed or run.seconds is None)]
+        passes = f"the last passes at work were {listed(busy[-LAST_PASSES:])}" if busy else "no pass had run"
+        lowered = f", and the last function {finding.function.name}" if finding.function else ""
+        fields.append(("our trace", f"By tvm-triage's own instruments, not TVM's log: {passes}{lowered}."))
+    return fields
+
+
 def _remedy_field(remedy: Remedy) -> tuple[str, str]:
     if remedy.checked is None:
         return "in vain", f"{remedy.title}: {remedy.result.rstrip('.')}."
@@ -90,6 +111,6 @@ def _remedy_field(remedy: Remedy) -> tuple[str, str]:
 def _field(label: str, text: str) -> list[str]:
     # Control characters in a node's name must not reach a terminal.
     lines = ["".join(c if c.isprintable() else "�" for c in line) for line in text.expandtabs().splitlines()]
-    is_code = label == "remedy"
-    wrapped = [part for line in lines for part in ([line] if is_code else textwrap.wrap(line, WIDTH - 12))]
+    prose = 1 if label in ("remedy", "TVM's log") else len(lines)  # Code and IR keep their own lines.
+    wrapped = [part for line in lines[:prose] for part in textwrap.wrap(line, WIDTH - 12)] + lines[prose:]
     return [f"  {label if index == 0 else '':<9} {line}" for index, line in enumerate(wrapped)]

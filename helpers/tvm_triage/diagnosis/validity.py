@@ -55,6 +55,8 @@ def _invalid(work: Work, finding: Finding) -> None:
 def _rejection(model: Model, problem: str) -> Finding:
     finding = Finding("model", "error", problem[:400], error_text=problem)
     finding.explanation = f"{model.reference_name} rejects this model with these inputs, so TVM was not tried."
+    if model.has_generated_inputs:
+        finding.explanation += " The inputs were generated, so real ones, or pinned shapes, may be all that it needs."
     name = model.rejected_node()
     if name is None:
         return finding

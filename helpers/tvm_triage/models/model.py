@@ -35,6 +35,7 @@ class Model(ABC):
     name: str
     inputs: dict[str, Value]
     reference_name: str
+    has_generated_inputs = False
 
     @property
     @abstractmethod
