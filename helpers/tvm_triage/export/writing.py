@@ -13,8 +13,8 @@ from tvm_triage.errors import InputError
 
 def free_folder(folder: str | os.PathLike[str]) -> Path:
     """The folder, if it is new or empty and can be written."""
-    if not os.fspath(folder):
-        raise InputError("The bundle needs a folder's name.")
+    if not os.fspath(folder) or "\0" in os.fspath(folder):
+        raise InputError(f"The bundle needs a folder's name, not {os.fspath(folder)!r}.")
     try:
         path = Path(folder).expanduser()
         if (path.exists() or path.is_symlink()) and not (path.is_dir() and not any(path.iterdir())):

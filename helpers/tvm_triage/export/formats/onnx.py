@@ -93,6 +93,7 @@ def _with_plain_names(proto: onnx.ModelProto) -> onnx.ModelProto:
 
 def _printed(proto: onnx.ModelProto) -> str:
     header, _, graph = onnx.printer.to_text(proto).partition("\n>\n")
+    graph = re.sub(r'(?<=, )""(?=[,)])', "", graph)  # An omitted input, as old parsers spell it too.
     return "\n".join([f"<{' '.join(header[1:].split())}>", *map(str.rstrip, graph.strip().split("\n"))])
 
 
