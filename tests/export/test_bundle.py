@@ -127,9 +127,9 @@ def test_a_hang_in_the_users_own_pass_meets_the_watchdog(tmp_path):
         f"import time\n# {tmp_path}/notes.txt\ndef prepare(mod, params):\n    time.sleep(600)\n"
     )
     model = model_of("g (float[2] x) => (float[2] y) { y = Relu(x) }")
-    bundle = diagnose(model, prepare=tmp_path / "slow.py", timeout=3).save(tmp_path / "bug")
+    bundle = diagnose(model, prepare=tmp_path / "slow.py", timeout=5).save(tmp_path / "bug")
     assert bundle.reproduced
-    assert b"dump_traceback_later(3" in contents(bundle)["repro.py"]
+    assert b"dump_traceback_later(5" in contents(bundle)["repro.py"]
     assert not any(str(tmp_path).encode() in content for content in contents(bundle).values())
 
 
@@ -148,7 +148,7 @@ def test_a_script_that_does_not_reproduce_is_called_so(tmp_path):
 
 def test_a_script_that_overstays_ends_with_its_children():
     script = b"import subprocess, time\nprint(subprocess.Popen(['sleep', '600']).pid)\ntime.sleep(600)"
-    ran = run_script(toolchains.resolve("relax"), {"s.py": script}, "s.py", timeout=3)
+    ran = run_script(toolchains.resolve("relax"), {"s.py": script}, "s.py", timeout=5)
     assert ran.status is None
     child = int(ran.output)
     assert not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE

@@ -94,6 +94,7 @@ class Report:
 
         if self._work is None:
             raise InputError("This report was loaded from a file, without its model; share the bundle it came from.")
+        self._work.watcher = None  # The search is over, and the bundle's probes are no progress of it.
         with pool.closed_on_interrupt():
             return gather(self._work, page, neutral_names=neutral_names, whole_graph=whole_graph)
 
