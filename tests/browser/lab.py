@@ -90,7 +90,9 @@ def open_lab(folder, theme="light", width=1280, height=1400, scale=1):
     with _server(Path(folder), theme) as (url, token), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_browser())
         try:
-            page = browser.new_page(viewport={"width": width, "height": height}, device_scale_factor=scale)
+            # An emulated colour scheme would override the one that a frame takes from the notebook's theme.
+            size = {"width": width, "height": height}
+            page = browser.new_page(viewport=size, device_scale_factor=scale, color_scheme="null")
             yield Lab(page, url, token)
         finally:
             browser.close()

@@ -8,7 +8,7 @@ from tvm_triage.diagnosis.findings import Diagnosis, Finding
 from tvm_triage.logs.records import Log
 from tvm_triage.logs.spec import suggest_spec
 from tvm_triage.views.markup import View, render
-from tvm_triage.views.passes import open_run, show_trace
+from tvm_triage.views.passes import show_trace, telling_run
 
 
 def show_log(log: Log, limit: int = 20) -> View:
@@ -26,7 +26,7 @@ def instead_of_log(diagnosis: Diagnosis, finding: Finding | None) -> Markup:
         "no_log",
         reason=_why_no_log(diagnosis),
         spec=toolchain and suggest_spec(toolchain.dialect, stage, pass_name),
-        trace=show_trace(trace, open_run(trace)) if trace and trace.runs else None,
+        trace=show_trace(trace, telling_run(trace, finding.passes)) if finding and trace and trace.runs else None,
         function=finding and finding.function,
     )
 

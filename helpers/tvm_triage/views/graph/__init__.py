@@ -8,7 +8,7 @@ from tvm_triage.models.graph import Graph
 from tvm_triage.search.numerics import Numerics
 from tvm_triage.views.graph.focus import ends_first, neighbourhood
 from tvm_triage.views.graph.layout import place
-from tvm_triage.views.graph.marks import Marks, marked, of_errors, of_finding
+from tvm_triage.views.graph.marks import Marks, first_off, marked, of_errors, of_finding
 from tvm_triage.views.graph.overview import overview, whereabouts
 from tvm_triage.views.graph.picture import picture
 from tvm_triage.views.graph.scene import compose
@@ -52,11 +52,8 @@ def show_finding(graph: Graph, finding: Finding) -> View:
 def show_errors(graph: Graph, numerics: Numerics, *, depth: int = 2, limit: int = _LIMIT) -> View:
     """The graph around the first wrong node, coloured by each node's error as a multiple of the tolerance."""
     marks = of_errors(numerics)
-    ordered = [name for name in graph.names if name in marks]
-    wrong = [name for name in ordered if marks[name].kind == "culprit"]
-    over = [name for name in ordered if marks[name].kind in ("over", "far")]
     note = "Errors are multiples of the tolerance: above 1× is a mismatch."
-    return show_marked(graph, marks, (wrong or over)[:1], depth, limit, note)
+    return show_marked(graph, marks, first_off(graph, marks), depth, limit, note)
 
 
 def centre_of(finding: Finding) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tvm_triage.diagnosis.findings import Finding
+from tvm_triage.models.graph import Graph
 from tvm_triage.search.numerics import NodeError, Numerics
 
 Kind = Literal["culprit", "fault", "chain", "alike", "suspect", "exact", "near", "over", "far"]
@@ -48,6 +49,14 @@ def of_errors(numerics: Numerics) -> Marks:
     """A node with several outputs is marked by its worst."""
     measured = [error for error in numerics.errors if size(error) is not None]
     return {error.node: _graded(error) for error in sorted(measured, key=lambda error: (error.wrong, size(error)))}
+
+
+def first_off(graph: Graph, errors: Marks) -> list[str]:
+    """The first node that is wrong alone, or else the first outside the tolerance, or none."""
+    for kinds in (("culprit",), ("over", "far")):
+        if names := [name for name in graph.names if name in errors and errors[name].kind in kinds]:
+            return names[:1]
+    return []
 
 
 def size(error: NodeError) -> float | None:

@@ -67,10 +67,10 @@ function paint(note, name) {
   header.querySelector("text").style.fill = note.ink;
   const tag = document.createElementNS(group.namespaceURI, "text");
   tag.setAttribute("class", "tt-tag");
-  tag.setAttribute("x", group.getBBox().width + 6);
-  tag.setAttribute("y", 15);
-  tag.style.cssText = `fill:${note.border};font:bold 11px sans-serif`;
-  tag.textContent = `◀ ${note.tag}`;
+  tag.setAttribute("x", group.getBBox().width / 2 + 8);
+  tag.setAttribute("y", -5);
+  tag.style.cssText = `fill:${note.border};font:bold 10px sans-serif`;
+  tag.textContent = note.tag;
   group.append(tag);
 }
 

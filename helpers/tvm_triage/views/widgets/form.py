@@ -16,7 +16,7 @@ from tvm_triage.views.widgets.transfer import Upload
 
 _USUAL = Build()
 _DEFAULTS = {name: getattr(_USUAL, name) for name in ("toolchain", "target", "executor", "opt_level", "log_debug")}
-_LINE = 100
+_LINE = 110
 
 
 class Example(Protocol):
@@ -125,10 +125,13 @@ class Form(Panel):
 
 def python_call(model: str, options: Mapping[str, Any]) -> str:
     arguments = [repr(model), *(f"{name}={_literal(value)}" for name, value in options.items())]
-    call = f"report = tt.diagnose({', '.join(arguments)})"
-    return (
-        call if len(call) <= _LINE else "".join(["report = tt.diagnose(\n", *(f"    {a},\n" for a in arguments), ")"])
-    )
+    lines = ["report = tt.diagnose(" + arguments[0]]
+    for argument in arguments[1:]:
+        if len(lines[-1]) + len(argument) < _LINE:
+            lines[-1] += f", {argument}"
+        else:
+            lines[-1:] = [f"{lines[-1]},", " " * len("report = tt.diagnose(") + argument]
+    return "\n".join(lines) + ")"
 
 
 def _literal(value: object) -> str:

@@ -142,7 +142,7 @@ def excerpt(outline: bytes, names: set[str]) -> bytes:
 def _notes(diagnosis: Diagnosis, finding: Finding | None) -> dict[str, Any]:
     if finding is None:
         return {}
-    lines = [failure(finding, diagnosis.build), portable(finding.message), finding.explanation]
+    lines = [portable(finding.message), finding.explanation or failure(finding, diagnosis.build)]
     return {
         name: {"tag": mark.tag, "lines": list(filter(None, lines)), **LOOKS[mark.kind]._asdict()}
         for name, mark in of_finding(finding).items()

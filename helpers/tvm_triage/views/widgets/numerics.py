@@ -3,7 +3,7 @@
 from tvm_triage.models.graph import Graph
 from tvm_triage.search.numerics import Numerics
 from tvm_triage.views.figures import plot_errors, plot_sample
-from tvm_triage.views.graph.marks import of_errors
+from tvm_triage.views.graph.marks import first_off, of_errors
 from tvm_triage.views.markup import part
 from tvm_triage.views.widgets.canvas import GraphView
 from tvm_triage.views.widgets.panel import Panel, Selection, html
@@ -17,7 +17,9 @@ class NumericsTab(Panel):
         if numerics.sample:
             parts += [html(part("heading", "Expected against actual")), html(plot_sample(numerics.sample))]
         if numerics.errors:
-            view = GraphView(graph, of_errors(numerics), selection, list(filter(None, [selection.node])), depth=3)
+            marks = of_errors(numerics)
+            centre = dict.fromkeys(filter(None, [selection.node, *first_off(graph, marks)]))
+            view = GraphView(graph, marks, selection, list(centre))
             parts += [html(part("heading", "Error along the graph, in multiples of the tolerance")), self.chart, view]
             self.on_change(selection, "node", self._draw)
             self._draw()
