@@ -25,7 +25,7 @@ from .jobs import run_job
 PR_SET_PDEATHSIG = 1
 
 
-def main(mode: str, task: str, *_: str) -> NoReturn:
+def main(mode: str, task: str) -> NoReturn:
     """`mode` is "serve", or the folder of one job to run in this very process."""
     # Libraries print as they load, and must not write into the replies.
     replies = os.dup(1)
