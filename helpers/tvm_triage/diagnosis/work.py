@@ -1,5 +1,6 @@
 """The state of one diagnosis. The steps add to it as they go, so that it makes a report whenever they are stopped."""
 
+import weakref
 from dataclasses import dataclass, field
 
 from tvm_triage.diagnosis.findings import Diagnosis, Finding
@@ -31,7 +32,8 @@ class Lead:
         best = self.reproduction
         self.finding.culprits, self.finding.steps = list(best.nodes), list(self.oracle.steps)
         self.finding.error_text = best.outcome.error_text
-        self.finding.at_fault = self.finding.at_fault or next(iter(best.nodes), None)
+        if self.is_minimal or len(best.nodes) == 1:  # Otherwise the first node is no likelier than any other.
+            self.finding.at_fault = self.finding.at_fault or next(iter(best.nodes), None)
         if best.outcome.symptom == "mismatch":
             self.finding.message = self.oracle.best.outcome.message
 
@@ -48,7 +50,10 @@ class Work:
     has_verdict: bool = False
 
     def __post_init__(self) -> None:
-        self.probe = Prober(self.timeout, on_probe=self.tell)
+        tell = weakref.WeakMethod(self.tell)
+        # For the parts that this holds: in a cycle, the model's temporary files would wait for the garbage collector.
+        self.tell_weakly = lambda *activity: (tell() or (lambda *_: None))(*activity)
+        self.probe = Prober(self.timeout, on_probe=self.tell_weakly)
         self._activity = ""
 
     def tell(self, activity: str | None = None) -> None:
