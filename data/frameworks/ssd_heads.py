@@ -11,7 +11,8 @@ ANCHORS, CLASSES = 2, 3
 
 
 def convolution(data: mx.sym.Symbol, filters: int, name: str, stride: int = 1) -> mx.sym.Symbol:
-    return mx.sym.Convolution(data, kernel=(3, 3), pad=(1, 1), stride=(stride, stride), num_filter=filters, name=name)
+    window = {"kernel": (3, 3), "pad": (1, 1), "stride": (stride, stride)}
+    return mx.sym.Convolution(data, num_filter=filters, no_bias=True, name=name, **window)
 
 
 def head(levels: list[mx.sym.Symbol], filters: int, name: str) -> mx.sym.Symbol:

@@ -140,6 +140,7 @@ def _imported(model: IrModel, worker: ProgramWorker) -> ImportedModel | None:
     graph = replace(graph, nodes=tuple(replace(node, origin=origins.get(node.origin or "")) for node in graph.nodes))
     inputs = {name: model.inputs[source] for name, source in zip(graph.inputs, answer["inputs"], strict=True)}
     imported = ImportedModel(program, graph, inputs, model)
-    plain = worker.evaluate(imported.source(), inputs).outputs
-    agrees = plain is not None and not judge(Case(imported), imported.reference().outputs or {}, plain).wrong
-    return imported if agrees else None
+    plain = imported.all_values or {}
+    if not plain.keys() >= set(graph.outputs):
+        return None
+    return None if judge(Case(imported), imported.reference().outputs or {}, plain).wrong else imported

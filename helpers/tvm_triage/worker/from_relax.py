@@ -99,5 +99,5 @@ def evaluator(source: dict[str, Any], events: Events) -> Callable[[dict[str, Val
 
 
 def printed_ir(mod: Any, whole: bool) -> str:
-    text = re.sub(MADE_BY + r"\w*", "", str(mod.script(show_meta=whole)))
-    return text if whole else re.sub(r"^#.*\n?", "", text, flags=re.M).strip()
+    text = str(mod.script(show_meta=whole))
+    return text if whole else re.sub(rf"^#.*\n?|{MADE_BY}\w*?{MADE_BY}", "", text, flags=re.M).strip()

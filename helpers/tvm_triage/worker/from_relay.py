@@ -79,7 +79,7 @@ class RelayTable(Table):
             origin = None if name is None else self._spans.get(name)
         node = self.new_name(name or op.rpartition(".")[2])
         result = self._placeholder(node, expr.checked_type)
-        attrs = getattr(expr, "attrs", None)
+        attrs: Any = getattr(expr, "attrs", None)
         attributes = {str(key): str(attrs[key])[:80] for key in (attrs.keys() if attrs else ())}
         operands = [*template.args, template.op] if isinstance(template, relay.Call) else [template]
         inputs = self._tensors_in(relay.Tuple(operands))

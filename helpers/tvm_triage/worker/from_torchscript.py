@@ -41,7 +41,8 @@ def import_model(source: dict[str, Any], dialect: ModuleType, events: Events, de
 
 def _watch_nodes(converter_class: Any, rows: list[Row], events: Events) -> dict[str, Any]:
     """The importer works on a copy of the graph, whose nodes are known by their kinds and their order."""
-    convert, made = converter_class.convert_operators, {}
+    convert = converter_class.convert_operators
+    made: dict[str, Any] = {}
 
     def announced(converter: Any, operators: Any, outputs: dict[str, Any]) -> Iterator[Any]:
         waiting = list(rows)

@@ -34,7 +34,7 @@ def run(job: dict[str, Any], events: Events) -> None:
     except Exception as error:
         is_ours = traceback.extract_tb(error.__traceback__)[-1].filename.startswith(WORKER_FOLDER)
         is_framework = hasattr(frontend, "printed_graph")  # Whose native errors have no frame of their own.
-        if is_ours and not is_framework and not isinstance(error, InvalidCut):
+        if is_ours and not is_framework and not isinstance(error, (InvalidCut, NotImplementedError)):
             raise
         # When TVM's least optimised build fails, that says nothing against the model.
         rejected = isinstance(error, InvalidCut) or (is_framework and not isinstance(error, NotImplementedError))
@@ -50,7 +50,10 @@ def _evaluate(frontend: ModuleType, job: dict[str, Any], events: Events) -> dict
     evaluator, inputs = frontend.evaluator(job["model"], events), load_values(events.folder / INPUTS)
 
     def evaluate(values: dict[str, Value]) -> dict[str, Value]:
-        return dict(zip(job["model"]["outputs"], _leaves(evaluator(values))))
+        names, leaves = job["model"]["outputs"], _leaves(evaluator(values))
+        if len(leaves) != len(names):
+            raise NotImplementedError("Outputs other than tensors and tuples of them are not supported.")
+        return dict(zip(names, leaves))
 
     save_values(
         events.folder / OUTPUTS, spread(evaluate, inputs, job["jostle"]) if "jostle" in job else evaluate(inputs)

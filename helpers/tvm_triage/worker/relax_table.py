@@ -158,7 +158,8 @@ def _emit(builder: Any, table: RelaxTable, row: Row, operands: dict[str, Any]) -
         variable = builder.emit(_with_arguments(value, op, arguments), hint)
     else:  # An If or a closure keeps its variables, which are bound anew.
         for free in relax.analysis.free_vars(value):
-            builder.emit_normalized(relax.VarBinding(free, builder.normalize(remade(table.layout(free)))))
+            if builder.lookup_binding(free) is None:
+                builder.emit_normalized(relax.VarBinding(free, builder.normalize(remade(table.layout(free)))))
         variable = builder.emit(value, hint)
     return _fields(builder, variable, table.layouts[binding.var])
 

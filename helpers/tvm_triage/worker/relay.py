@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import importlib
+import sys
 from typing import Any, Callable
 
 import tvm
@@ -29,6 +31,21 @@ def preload() -> None:
     hasattr(relay.var("x"), "no_such_field")
     # Relay asks for these constants again for every shape that it lowers.
     tvm.support.libinfo = functools.lru_cache(maxsize=None)(tvm.support.libinfo)
+    if "torch" in sys.modules:
+        _share_prelude(importlib.import_module("tvm.relay.frontend.pytorch"))
+
+
+def _share_prelude(frontend: Any) -> None:
+    """from_pytorch builds Relay's prelude anew for each model, which takes longer than importing a small one."""
+    loaded = frontend.Prelude()
+
+    def copied_into(mod: Any) -> Any:
+        prelude = copy.copy(loaded)
+        mod.update(loaded.mod)
+        prelude.mod = mod
+        return prelude
+
+    frontend.Prelude = copied_into
 
 
 def executor(name: str | None) -> str:

@@ -88,6 +88,6 @@ def _seeded_constants(code: str) -> list[Any]:
                 f"meta[relay.Constant][{index}] is not in the text and cannot be guessed: print with mod.astext()."
             )
         # Positive, since it may be a variance or a divisor; and scaled so that sums stay in range.
-        values = rng.uniform(0.1, 1, shape) / max(1, np.prod(shape[1:])) if "float" in dtype else np.ones(shape)
+        values = rng.uniform(0.1, 1, shape) / max(1, int(np.prod(shape[1:]))) if "float" in dtype else np.ones(shape)
         constants[index] = relay.const(np.asarray(values).astype(dtype))
     return [constants.get(index, relay.const(0)) for index in range(max(constants, default=-1) + 1)]

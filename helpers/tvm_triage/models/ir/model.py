@@ -143,7 +143,8 @@ class IrModel(Model):
         return self.program.worker.text(self.source())
 
     @cached_property
-    def _all_values(self) -> dict[str, Value] | None:
+    def all_values(self) -> dict[str, Value] | None:
+        """Of every tensor, from one run of all the nodes as a cut."""
         if self.reference().outputs is None:
             return None
         values = self._values_of(self.graph.names)
@@ -154,8 +155,8 @@ class IrModel(Model):
         declared, is_ir = self.graph.tensor(tensor), not self.program.file.kind.framework
         if is_ir and declared.dtype is None:  # A shape or an object, which no array can stand for.
             return None
-        if self._all_values is not None:
-            return self._all_values.get(tensor)
+        if self.all_values is not None:
+            return self.all_values.get(tensor)
         # The failure is in every build. Indices and shapes have to be real, but it will show on any floats.
         if is_ir and declared.is_static and "float" in str(declared.dtype):
             return random_like(declared, np.random.default_rng(0))
@@ -179,7 +180,7 @@ class ImportedModel(IrModel):
     def __init__(self, program: Program, graph: Graph, inputs: dict[str, Value], original: IrModel) -> None:
         super().__init__(program, graph, inputs)
         self.original = original
-        self.reference_name = original.reference_name
+        self.reference_name = f"{original.reference_name} (for cuts, TVM's least optimised build)"
 
     def reference(self) -> Reference:
         outputs = self.original.reference().outputs or {}

@@ -1,0 +1,17 @@
+"""Run by a toolchain's Python: saves two torch.export programs into a folder."""
+
+import sys
+
+import torch
+from torch import nn
+
+
+class Gamma(nn.Module):
+    def forward(self, x):
+        return torch.lgamma(x)
+
+
+for name, middle in (("healthy", nn.Sigmoid()), ("unsupported", Gamma())):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(4, 4), nn.ReLU(inplace=True), nn.Softplus(), middle, nn.Linear(4, 2)).eval()
+    torch.export.save(torch.export.export(model, (torch.rand(2, 4),)), f"{sys.argv[1]}/{name}.pt2")
