@@ -23,7 +23,7 @@ ENDINGS = {
     "exit": ("os._exit(7)", "crash", "status 7"),
     "time-out": ("hang()", "hang", "No end after 4 s"),
     "memory": ("held = b'x' * (700 << 20); hang()", "crash", "out of memory: stopped at 600 MB"),
-    "refused memory": ("bytearray(1 << 50)", "crash", "out of memory"),
+    "refused memory": ("import secrets; secrets.token_bytes(1 << 50)", "crash", "out of memory"),
 }
 
 
