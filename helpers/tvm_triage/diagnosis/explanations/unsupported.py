@@ -14,7 +14,7 @@ OPSET = re.compile(r"opset|version \d+ of", re.I)
 def explain(evidence: Evidence) -> Explanation | None:
     message = evidence.outcome.message
     for node in evidence.culprits:
-        if node.op in unsupported_operators(message):
+        if node.op in unsupported_operators(message) or f"Operator {node.op} not implemented" in message:
             return Explanation(f"This TVM's importer has no converter for the operator {node.op}.", node.name)
     if len(evidence.culprits) != 1 or not REFUSAL.search(message):
         return None
