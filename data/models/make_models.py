@@ -93,7 +93,7 @@ def ssd() -> onnx.ModelProto:
     x = net.input("image", [1, 3, 16, 16])
     heads: dict[str, list[str]] = {"class": [], "box": []}
     for index, channels in enumerate([(3, 8), (8, 8)], 1):
-        x = net.stage(f"layer{index}", x, channels)
+        x = net.add(f"layer{index}/relu", "Relu", net.conv(f"layer{index}/conv", x, channels, stride=2))
         for kind, width in (("class", 3), ("box", 4)):
             y = net.conv(f"{kind}{index}/conv", x, (8, width))
             heads[kind].append(net.add(f"{kind}{index}/flatten", "Reshape", y, [1, width, -1]))
