@@ -151,9 +151,8 @@ def _cut(source: dict[str, Any]) -> Any:
         return _fields(relay.bind(template, {table.placeholders[t]: value for t, value in operands.items()}), result)
 
     outputs = table.replay(source, given, apply)
-    mod = tvm.IRModule(dict(table.mod.functions.items()), dict(table.mod.type_definitions.items()))
-    mod["main"] = relay.Function(parameters, outputs[0] if len(outputs) == 1 else relay.Tuple(outputs))
-    return relay.transform.InferType()(relay.transform.RemoveUnusedFunctions()(mod))
+    table.mod["main"] = relay.Function(parameters, outputs[0] if len(outputs) == 1 else relay.Tuple(outputs))
+    return relay.transform.InferType()(relay.transform.RemoveUnusedFunctions()(table.mod))
 
 
 def _fields(expr: Any, layout: Any) -> list[Any]:
