@@ -41,6 +41,18 @@ def test_a_wrong_result_that_cannot_be_traced_blames_no_node():
     assert (report.finding.symptom, report.finding.at_fault) == ("mismatch", None)
 
 
+def test_a_valid_model_that_only_onnx_runtime_refuses_is_not_invalid():
+    empty = model_of("g (bool[2, 0] x) => (bool[1, 1] y) { y = ReduceMax(x) }", opset=20)
+    assert tt.diagnose(empty, {"x": np.zeros((2, 0), bool)}, quick=True, progress=False).verdict != "invalid"
+
+
+def test_expected_outputs_that_onnx_reproduces_outvote_a_rejection():
+    inputs = {"x": np.zeros((1, 2, 1, 1), np.float32)}
+    model = model_of("g (float[1, 2, 1, 1] x) => (float[1, 2, 1, 1] y) { y = LRN <size = 2> (x) }")
+    assert tt.Case(model, inputs).probe().stage == "model"  # ONNX Runtime wants an odd size; the standard does not.
+    assert tt.diagnose(model, inputs, expected={"y": inputs["x"]}, quick=True, progress=False).verdict != "invalid"
+
+
 def test_a_dropped_report_frees_its_files_without_the_garbage_collector():
     gc.collect()
     gc.disable()

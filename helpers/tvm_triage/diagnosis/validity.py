@@ -16,7 +16,7 @@ MOST_VALUES_SHOWN = 4
 def check_model(work: Work) -> bool:
     model = work.case.model
     reference = model.reference()
-    if reference.rejected:
+    if reference.rejected and not _is_vouched_for(work):
         _invalid(work, _rejection(model, reference.problem))
         return False
     work.warn(*model.warnings())
@@ -45,6 +45,13 @@ def check_expected(work: Work, outcome: Outcome) -> bool:
     if judge(case, case.expected, right).wrong:
         work.warn(f"The expected outputs differ from those of {case.model.reference_name}.")
     return True
+
+
+def _is_vouched_for(work: Work) -> bool:
+    """If another implementation gives the expected outputs, the reference's refusal is a gap of its own."""
+    expected = work.case.expected
+    opinion = None if expected is None else work.case.model.second_opinion()
+    return expected is not None and opinion is not None and not judge(work.case, expected, opinion).wrong
 
 
 def _invalid(work: Work, finding: Finding) -> None:

@@ -14,7 +14,8 @@ TIMEOUT_SECONDS = 600
 LACKING = re.compile(
     r"NOT_IMPLEMENTED|is not a registered function/op|No Op registered for"
     r"|not (?:yet |currently )?(?:implemented|support)"
-    r"|unsupported|only supports?|is under development|[Nn]umpy[ _]type|Failed to allocate|bad_alloc",
+    r"|unsupported|only supports?|is not defined for|is under development|[Nn]umpy[ _]type"
+    r"|Failed to (?:allocate|construct locale)|bad_alloc",
     re.I,
 )
 FRAMING = re.compile(
