@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: lab test test-fast test-frameworks lint notebooks
+.PHONY: lab test test-fast test-frameworks test-wheel lint notebooks
 
 lab: .venv/.lab
 	$(BIN)/jupyter lab $(LAB_FLAGS) --notebook-dir=. notebooks/01-find-the-node.ipynb
@@ -15,6 +15,9 @@ test-fast: .venv/.test
 
 test-frameworks: .venv/.test
 	$(PYTEST) -m frameworks
+
+test-wheel: .venv/.test
+	tests/check_install.sh
 
 lint: .venv/.test
 	$(BIN)/ruff check .
