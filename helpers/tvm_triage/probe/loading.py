@@ -47,6 +47,7 @@ def load_onnx(source: PathLike | onnx.ModelProto, inputs: Source | None, shapes:
     tried = []
     for values in candidates(unfed.graph):
         tried.append(unfed.fed(values))
+        tried[-1].has_generated_inputs = bool(values)
         if not tried[-1].reference().rejected and not tried[-1].misdeclared_outputs():
             return tried[-1]
     return next((model for model in tried if not model.reference().rejected), tried[0])
