@@ -144,3 +144,9 @@ def test_an_if_is_one_node_that_reads_what_its_branches_read():
     assert case.nodes == ["e", "a", "b"] and set(case.graph.node("b").inputs) == {"c", "a", "e"}
     outputs = case.cut(["a", "b"]).probe().outputs
     np.testing.assert_allclose(outputs["b"], np.exp(2 * X) - np.exp(X), atol=1e-5)
+
+
+def test_a_reduced_model_with_a_symbolic_size_can_be_read_back():
+    text = tt.Case(RELAX, {"x": X}).cut(["y"]).text()
+    again = tt.Case(text, shapes={"halves_0": (5, 2)})
+    assert again.nodes == ["y"] and again.probe().outputs["y"].shape == (5, 2)
