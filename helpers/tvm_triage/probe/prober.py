@@ -98,7 +98,7 @@ def _probe_tvm(case: Case, options: Mapping[str, object], detail: bool, cold: bo
     log_debug = case.build.log_debug if detail else None
     recipe = Recipe.for_tvm(toolchains.resolve(case.build.toolchain), log_debug, case.model.source().get("framework"))
     packed = _packed_type(case) if options["until"] in ("run", "compare") else None
-    options = options | {"until": "build"} if packed else options
+    options = {**options, "until": "build"} if packed else options
     job = {"task": "compile", "model": case.model.source(), "build": asdict(case.build), "detail": detail, **options}
     inputs = {} if options["until"] in ("import", "build") else case.model.inputs
     with run_job(recipe, job, inputs, timeout=timeout, cold=cold) as result:
