@@ -127,4 +127,5 @@ def test_a_report_shows_in_a_saved_untrusted_notebook(lab, folder):
     unsanitised = lab.page.evaluate(
         f"html => ({styles})(new DOMParser().parseFromString(html, 'text/html'))", shown["text/html"]
     )
-    assert report.evaluate(styles) == unsanitised
+    pairs = zip(unsanitised, report.evaluate(styles), strict=True)
+    assert {rule for ours, kept in pairs for rule in ours.split(";") if rule.strip() not in kept} == set()

@@ -50,11 +50,13 @@ def test_users_text_stays_text_in_the_call():
     assert evaluated(python_call(HOSTILE, {"shapes": {HOSTILE: (1,)}})) == (HOSTILE, {"shapes": {HOSTILE: (1,)}})
 
 
-def test_another_model_drops_the_examples_inputs_and_hidden_options():
+@pytest.mark.parametrize("chosen", ["one", ""])
+def test_another_model_drops_the_examples_inputs_and_hidden_options(chosen):
     form = workbench(None, EXAMPLES).form
+    form.example.value = chosen
     form.model.value = '"my model.onnx" '
     model, options = form.arguments()
-    assert model == "my model.onnx" and not {"inputs", "passes"} & set(options)
+    assert model == "my model.onnx" and not {"inputs", "passes", "shapes"} & set(options)
 
 
 def test_suspects_are_drawn_while_it_runs_and_stop_reaches_the_search():

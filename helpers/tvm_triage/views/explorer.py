@@ -108,7 +108,7 @@ class Explorer(Panel):
         if self.finding is None:
             return html()
         name = re.sub(r"[^\w-]+", "-", self._diagnosis.model_name.removesuffix(".onnx")).strip("-") or "model"
-        return Download(self, "Download the bundle", f"{name}-bug.zip", lambda: self._report.zip_bytes())
+        return Download(self, "Download the bundle", f"{name}-bug.zip", self._report.zip_bytes)
 
     def _passes(self) -> ui.Widget:
         if self.finding and self.finding.trace and self.finding.trace.runs:

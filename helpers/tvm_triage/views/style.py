@@ -21,14 +21,14 @@ INLINE = {
     "muted": "font-size:12px;opacity:0.75",
     "block": "margin:10px 0 0 0",
     "section": "margin:16px 0 0 0",
-    "code": f"{_MONO};{_WASH};color:inherit;padding:1px 4px;border-radius:3px;white-space:pre-wrap",
-    "pre": f"{_MONO};{_WASH};color:inherit;margin:4px 0 0 0;padding:8px 10px;border-radius:4px;line-height:1.45;"
+    "code": f"{_MONO};{_WASH};padding:1px 4px;border-radius:3px;white-space:pre-wrap",
+    "pre": f"{_MONO};{_WASH};margin:4px 0 0 0;padding:8px 10px;border-radius:4px;line-height:1.45;"
     "white-space:pre-wrap;word-break:normal;overflow-wrap:break-word;max-height:420px;overflow:auto",
     "mono": f"{_MONO};line-height:1.45",
     "summary": "cursor:pointer;display:list-item;font-size:13px;opacity:0.8",
     "rule": f"border-top:{_RULE}",
     "frame": f"border:{_RULE};border-radius:4px",
-    "table": "border-collapse:collapse;margin:4px 0 0 0;font-size:13px;table-layout:auto;color:inherit",
+    "table": "border-collapse:collapse;margin:4px 0 0 0;font-size:13px;table-layout:auto",
     "row": "background:transparent",
     "cell": f"text-align:left;vertical-align:top;padding:3px 18px 3px 6px;border-bottom:{_RULE};line-height:1.5;"
     "white-space:pre-wrap;max-width:640px",

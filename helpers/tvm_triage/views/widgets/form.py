@@ -38,6 +38,7 @@ class Form(Panel):
         super().__init__()
         self.add_class("tt-form")
         self._examples = examples
+        self._preset: dict[str, str] = {}
         self.example = ui.Dropdown(options=[("My own model", ""), *((name, name) for name in examples)])
         self.model = ui.Text(placeholder="path/to/model.onnx")
         self.inputs = ui.Text(placeholder="inputs.npz; generated if left empty")
@@ -97,26 +98,21 @@ class Form(Panel):
             self.call.value = part("note", str(error))
 
     def _take_example(self) -> None:
+        # What still stands from the last example would not fit another model.
+        for name, value in self._preset.items():
+            if getattr(self, name).value == value:
+                getattr(self, name).value = ""
         example = self._examples.get(self.example.value)
         self._summary.value = part("status", example.summary) if example else ""
-        if example is None:
-            return
-        self.model.value, self.inputs.value = _short(example.model), _short(example.inputs) if example.inputs else ""
-        shapes = example.options.get("shapes", {})
-        self.shapes.value = "; ".join(f"{name}={','.join(map(str, dims))}" for name, dims in shapes.items())
-        for name, default in _DEFAULTS.items():
-            value = example.options.get(name, default)
+        self._preset = _files_and_shapes(example) if example else {}
+        settings = {name: example.options.get(name, usual) for name, usual in _DEFAULTS.items()} if example else {}
+        for name, value in (self._preset | settings).items():
             getattr(self, name).value = "" if value is None else value
         self._show_call()
 
     def _leave_example(self) -> None:
-        """An example's inputs and hidden options would not fit another model."""
-        example = self._examples.get(self.example.value)
-        if example and self.model.value != _short(example.model):
+        if self._preset and self.model.value not in ("", self._preset["model"]):
             self.example.value = ""
-            if example.inputs and self.inputs.value == _short(example.inputs):
-                self.inputs.value = ""
-            self._show_call()
 
     def _uploaded_model(self, paths: list[Path]) -> None:
         """Any other files are the model's external data, which lies beside it now."""
@@ -132,6 +128,12 @@ def python_call(model: str, options: Mapping[str, Any]) -> str:
         else:
             lines[-1:] = [f"{lines[-1]},", " " * len("report = tt.diagnose(") + argument]
     return "\n".join(lines) + ")"
+
+
+def _files_and_shapes(example: Example) -> dict[str, str]:
+    shapes = (f"{name}={','.join(map(str, dims))}" for name, dims in example.options.get("shapes", {}).items())
+    inputs = _short(example.inputs) if example.inputs else ""
+    return {"model": _short(example.model), "inputs": inputs, "shapes": "; ".join(shapes)}
 
 
 def _literal(value: object) -> str:

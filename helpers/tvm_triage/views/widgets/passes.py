@@ -10,7 +10,7 @@ from tvm_triage.views.widgets.stepper import Stepper
 
 
 class PassView(Panel):
-    """Opens on the run that bisection blames, or else on the one that failed."""
+    """Opens on the run that bisection blames, or else on the one that failed, or else on the last."""
 
     def __init__(self, trace: Trace, passes: PassBisection | None = None, selection: Selection | None = None) -> None:
         super().__init__()
@@ -32,7 +32,7 @@ class PassView(Panel):
             row(self.stepper, self.status.add_class("tt-grow"), self.idle, *back),
             self.diff,
         )
-        self._go(self._marked)
+        self._go(len(trace.runs) - 1 if self._marked is None else self._marked)
         self.on_change(self.stepper.slider, "value", self._draw)
         self.on_change(self._selection, "node", self._draw_diff)
         self.on_change(self.idle, "value", lambda: self._go(self.run))
