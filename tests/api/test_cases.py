@@ -14,7 +14,6 @@ IN_FULL = {
     "relax-if-layernorm-tuple": ("Taken out of the then_branch", "function body"),
     "relax-matmul-of-sum-broadcast": ("ExpandMatmulOfSum", "without ExpandMatmulOfSum"),
     "relax-pow-int-exponent": ("from the constant p27", "one dtype"),
-    "relay-add-reassociation": ("SimplifyExpr", "without SimplifyExpr"),
     "relay-arm-conv-dynamic-hw": ("input_1 is float32[1, 4, height, width]", None),
     "relay-clip-two-causes": ("no one of them is enough", "without EliminateCommonSubexpr and tir.Simplify"),
     "relay-if-resize-default-mode": ("fails outside it too", "defaults"),
