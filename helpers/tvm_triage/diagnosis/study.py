@@ -9,7 +9,8 @@ from tvm_triage.probe.judge import judge
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.parallel import in_order
 from tvm_triage.search.functions import failing_function
-from tvm_triage.search.oracle import verdict_on
+from tvm_triage.search.operators import bisect_operators
+from tvm_triage.search.oracle import Failing, Oracle, verdict_on
 from tvm_triage.search.passes import bisect_passes
 from tvm_triage.search.tensors import shrink_tensors
 
@@ -67,6 +68,27 @@ def _look_at_passes(work: Work, lead: Lead) -> None:
     if finding.symptom != "hang":
         work.tell("bisecting passes")
         finding.passes = bisect_passes(work.probe, best.case, detail)
+        while more := _further_cure(work, lead, finding.passes.cure):
+            finding.passes = replace(finding.passes, cure=finding.passes.cure + more)
+
+
+def _further_cure(work: Work, lead: Lead, cure: tuple[str, ...]) -> tuple[str, ...]:
+    """What cures the few nodes may not cure the model: among more nodes, a second pass can do the same harm."""
+    start, culprits = lead.oracle.history[0], lead.oracle.best.nodes
+    if not cure or start.nodes == culprits:
+        return ()
+    disabled = work.case.build.disabled_passes + cure
+    case = start.case.with_build(disabled_passes=disabled)
+    verdict, outcome = lead.oracle.try_case(case)
+    if verdict != "same":
+        return ()
+    oracle = Oracle(work.probe, work.case.with_build(disabled_passes=disabled), Failing(start.nodes, case, outcome))
+    graph = work.case.model.graph
+    left = bisect_operators(oracle, [[*graph.descendants(culprits, depth)] for depth in (0, 1, 3)])
+    if set(left.nodes).isdisjoint(culprits):  # Another failure, which has a finding of its own.
+        return ()
+    found = bisect_passes(work.probe, left.case, oracle.try_case(left.case, detail=True)[1])
+    return tuple(name for name in found.cure if name not in cure)
 
 
 def _ask_second_opinion(work: Work, lead: Lead) -> None:
