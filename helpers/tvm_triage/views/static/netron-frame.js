@@ -65,13 +65,14 @@ function paint(note, name) {
   if (!header) return;
   header.querySelector("path").style.fill = note.fill;
   header.querySelector("text").style.fill = note.ink;
-  const tag = document.createElementNS(group.namespaceURI, "text");
-  tag.setAttribute("class", "tt-tag");
-  tag.setAttribute("x", group.getBBox().width / 2 + 8);
-  tag.setAttribute("y", -5);
-  tag.style.cssText = `fill:${note.border};font:bold 10px sans-serif`;
+  const [plate, tag] = ["rect", "text"].map((kind) => document.createElementNS(group.namespaceURI, kind));
+  const left = group.getBBox().width / 2 + 8;
+  group.append(plate, tag);
   tag.textContent = note.tag;
-  group.append(tag);
+  tag.style.cssText = `fill:${note.ink};font:italic 10px sans-serif;transform:translate(${left + 4}px,-5px)`;
+  plate.style.fill = note.fill;
+  const outline = { x: left, y: -15, width: tag.getComputedTextLength() + 8, height: 13, rx: 3 };
+  for (const [attribute, value] of Object.entries(outline)) plate.setAttribute(attribute, value);
 }
 
 // At the top: Netron's own place for notes, its attachments, is below the fold.
@@ -108,9 +109,12 @@ async function select(view, root, name) {
   while (!found.graphs.includes(view.activeTarget) && (await view.popTarget()));
   for (const graph of found.graphs.slice(found.graphs.indexOf(view.activeTarget) + 1)) await view.pushTarget(graph);
   const [element] = view.target.activate(found.node);
+  if (!element) return;
   // The side bar narrows the graph as it slides in.
   await new Promise((resume) => setTimeout(resume, 200));
-  element?.scrollIntoView({ block: "center", inline: "center", container: "nearest" });
+  // Not scrollIntoView, which would scroll the notebook too.
+  const [pane, { x, y, width, height }] = [document.getElementById("target"), element.getBoundingClientRect()];
+  pane.scrollBy(x + (width - pane.clientWidth) / 2, y + (height - pane.clientHeight) / 2);
 }
 
 async function start({ files, notes }) {
