@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from support import DATA
 
+from support import DATA
 from tvm_triage.cli import explain
 from tvm_triage.errors import InputError
 

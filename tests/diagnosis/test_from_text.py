@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import DATA
 
+from support import DATA
 from tvm_triage.diagnosis.from_text import explain_text
 from tvm_triage.models.graph import Graph, Node
 

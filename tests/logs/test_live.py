@@ -7,10 +7,10 @@ import subprocess
 import sys
 
 import pytest
-from support import DATA
 
 import tvm_triage
 import vlog
+from support import DATA
 from tvm_triage.errors import InputError
 from tvm_triage.logs.records import read_log
 from tvm_triage.logs.spec import validate_spec

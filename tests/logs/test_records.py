@@ -7,8 +7,8 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import DATA
 
+from support import DATA
 from tvm_triage.errors import InputError
 from tvm_triage.logs import records
 from tvm_triage.logs.records import Log, read_log
