@@ -20,11 +20,11 @@ BIN = Path(sys.executable).parent
 MINILM = "Xenova/all-MiniLM-L6-v2"
 TOKENS = ["batch_size=1", "sequence_length=16"]
 MODELS = {
-    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx", [], 60),
+    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx", [], 20),
     "kokoro": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model_quantized.onnx", [], 30),
     "minilm": (MINILM, "onnx/model.onnx", TOKENS, 600),
     "minilm-quantised": (MINILM, "onnx/model_quantized.onnx", TOKENS, 600),
-    "minilm-spliced": (MINILM, "onnx/model.onnx", TOKENS, 90),
+    "minilm-spliced": (MINILM, "onnx/model.onnx", TOKENS, 60),
 }
 
 
@@ -59,15 +59,16 @@ def plain_build_and_run(path: Path, shapes: list[str], folder: Path) -> None:
 
 
 def spliced(path: Path, folder: Path) -> Path:
-    """Puts a Resize that Relax gets wrong, by a fractional scale, after a Softmax in a middle layer."""
+    """Puts a Resize by a fractional scale, which Relax gets wrong, after a Softmax in a middle layer."""
     model = onnx.load(path)
     softmaxes = [index for index, node in enumerate(model.graph.node) if node.op_type == "Softmax"]
     index = softmaxes[len(softmaxes) // 2]
     result, model.graph.node[index].output[0] = model.graph.node[index].output[0], "before_splice"
-    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array([1, 1, 1, 1.06], np.float32), "scales"))
-    resize = onnx.helper.make_node("Resize", ["before_splice", "roi", "scales"], [result], "spliced", mode="linear")
-    model.graph.initializer.append(onnx.numpy_helper.from_array(np.zeros(0, np.float32), "roi"))
+    constants = {"roi": np.zeros(0, np.float32), "scales": np.array([1, 1, 1, 1.3], np.float32), "kept": np.arange(16)}
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(value, name) for name, value in constants.items())
+    resize = onnx.helper.make_node("Resize", ["before_splice", "roi", "scales"], ["wider"], "spliced", mode="linear")
     model.graph.node.insert(index + 1, resize)
+    model.graph.node.insert(index + 2, onnx.helper.make_node("Gather", ["wider", "kept"], [result], "crop", axis=3))
     onnx.save(model, folder / "spliced.onnx")
     return folder / "spliced.onnx"
 

@@ -182,3 +182,18 @@ def test_with_logging_compiled_out_our_own_trace_is_shown_as_ours():
     assert "compiled out" in text
     assert "own instruments, not TVM's log: the last passes at work were LegalizeOps" in text
     assert report.diagnosis.log.records == ()
+
+
+@pytest.mark.relay
+def test_cutting_around_a_node_in_a_loop_invents_no_second_failure():
+    body = """b (int64 i, bool c, float[1, 1, 2, 2] v) => (bool more, float[1, 1, 2, 2] next) {
+        more = Identity(c)  [odd] a = Resize(v, "", ones)  next = Tanh(a) }"""
+    graph = f"g (float[1, 1, 2, 2] x) => (float[1, 1, 2, 2] y) {{ y = Loop(n, go, x) <body = {body}> }}"
+    weights = {"n": np.int64(2), "go": True, "ones": np.float32([1, 1, 1, 1])}
+    report = diagnose(graph, weights=weights, toolchain="relay", executor="vm")
+    assert [finding.culprits for finding in report.findings] == [["odd"]]
+
+
+def test_a_name_that_is_also_a_word_of_the_message_does_not_hold_the_search_back():
+    graph = "g (float[2, 4] operands) => (float[2, 4] b) { [same] n = Neg(operands)  a = Abs(n) [pow] b = Pow(a, two) }"
+    assert diagnose(graph, weights={"two": np.int64(2)}, quick=True).finding.culprits == ["pow"]

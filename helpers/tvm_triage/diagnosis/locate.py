@@ -117,8 +117,8 @@ class _Locator:
         return sorted(self._graph.node(name).op for name in lead.finding.culprits)
 
     def _without(self, nodes: list[str], gone: list[str]) -> list[str]:
-        """A body goes with its If or Loop: lifted out, it may not be valid."""
-        removed = set(gone)
+        """An If or Loop goes whole: lifted out its body may be invalid, and thinned it has failures of our making."""
+        removed = {*gone, *(outer for name in gone for outer in self._graph.enclosing(name))}
         return self._model.feedable([n for n in nodes if removed.isdisjoint([n, *self._graph.enclosing(n)])])
 
     def _probe_nodes(self, nodes: list[str]) -> Failing | None:

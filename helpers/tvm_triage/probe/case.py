@@ -18,6 +18,8 @@ class Case:
     tolerance: Tolerance = field(default_factory=Tolerance)
     expected: dict[str, Value] | None = None
     """Outputs to compare with, in place of the reference's."""
+    origin: Model | None = None
+    """The user's model, if this one was made from it."""
 
     @property
     def nodes(self) -> list[str]:
@@ -28,7 +30,7 @@ class Case:
         return self.with_model(self.model.cut(self.model.graph.in_order(nodes), **how))
 
     def with_model(self, model: Model) -> "Case":
-        return replace(self, model=model, expected=None)
+        return replace(self, model=model, expected=None, origin=self.origin or self.model)
 
     def with_build(self, **changes: Any) -> "Case":
         return replace(self, build=replace(self.build, **changes))

@@ -157,8 +157,9 @@ def _signature(case: Case, outcome: Outcome) -> str:
     parts: list[str | None] = [outcome.stage, outcome.symptom]
     # A wrong shape can show as wrong values further on, and a hang is caught in whichever pass is open just then.
     if outcome.symptom in ("error", "crash"):
-        graph = case.model.graph
-        names = {variant for name in (*graph.names, *graph.tensors) for variant in (name, name.replace(".", "_"))}
+        # A name can be a word of the message too, such as "input", so it stays masked in a cut that has lost it.
+        graphs = [model.graph for model in (case.model, case.origin) if model]
+        names = {form for g in graphs for name in (*g.names, *g.tensors) for form in (name, name.replace(".", "_"))}
         message = outcome.message
         if outcome.symptom == "error":
             message = masked(next(iter(whole_key_lines(outcome.error_text or "")), message), names)
