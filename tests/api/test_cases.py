@@ -11,7 +11,7 @@ IN_FULL = {
     "relax-atan-fp16": ("alone is enough", "wider dtype"),
     "relax-convtranspose-output-shape": ("The shapes part at ConvTranspose_30", "padding"),
     "relax-dynslice-concat": ("Slice_36 → Concat_38", None),
-    "relax-if-layernorm-tuple": ("Taken out of the then_branch", "function body"),
+    "relax-if-layernorm-tuple": ("Taken out of the then_branch", None),
     "relax-matmul-of-sum-broadcast": ("ExpandMatmulOfSum", "without ExpandMatmulOfSum"),
     "relax-pow-int-exponent": ("from the constant p27", "one dtype"),
     "relay-arm-conv-dynamic-hw": ("input_1 is float32[1, 4, height, width]", None),
@@ -60,6 +60,8 @@ def test_a_full_diagnosis_finds_the_cause_and_a_remedy(name):
     assert finding.at_fault in answer.get("at_fault", [finding.at_fault])
     assert set(finding.cured_by_disabling) in map(set, answer.get("cures", [finding.cured_by_disabling]))
     assert remedy is None or any(remedy in found.title and found.verified for found in finding.remedies)
+    if "layernorm" in name:  # TVM fails on the expanded operator too, which must be said and not hidden.
+        assert [found.checked for found in finding.remedies if "function body" in found.title] == [None]
     if "arm" in answer["target"]:
         built = [found for found in finding.remedies if found.checked and found.kind == "build"]
         assert {(found.verified, found.result) for found in built} == {(False, "built, not run")}

@@ -18,10 +18,24 @@ def run(job: dict[str, Any], events: Events) -> None:
         if "opset" in job:
             model = version_converter.convert_version(model, job["opset"])
         else:
-            functions = [(domain, name) for domain, name in job["inline"]]
-            model = onnx.shape_inference.infer_shapes(model)  # Some bodies depend on their node's types.
-            model = inliner.inline_selected_functions(model, functions, inline_schema_functions=True)
+            model = _inlined(model, [(domain, name) for domain, name in job["inline"]])
     except Exception as error:
         events.emit("error", text=str(error))
     else:
         save_values(events.folder / OUTPUTS, {"model": np.frombuffer(model.SerializeToString(), np.uint8)})
+
+
+def _inlined(model: onnx.ModelProto, functions: list[tuple[str, str]]) -> onnx.ModelProto:
+    """Some functions depend on their node's types, which the inliner looks for in the main graph only."""
+    typed = onnx.shape_inference.infer_shapes(model)
+    graphs = [typed.graph]
+    for graph in graphs:
+        graphs += [attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g")]
+    typed.graph.value_info.extend([v for body in graphs[1:] for v in (*body.input, *body.value_info, *body.output)])
+    typed.graph.value_info.extend(
+        [onnx.helper.make_tensor_value_info(t.name, t.data_type, t.dims) for g in graphs for t in g.initializer]
+    )
+    inlined = inliner.inline_selected_functions(typed, functions, inline_schema_functions=True)
+    del inlined.graph.value_info[:]
+    inlined.graph.value_info.extend(model.graph.value_info)
+    return inlined
