@@ -65,7 +65,7 @@ def spliced(path: Path, folder: Path) -> Path:
     index = softmaxes[len(softmaxes) // 2]
     result, model.graph.node[index].output[0] = model.graph.node[index].output[0], "before_splice"
     constants = {"roi": np.zeros(0, np.float32), "scales": np.array([1, 1, 1, 1.3], np.float32), "kept": np.arange(16)}
-    model.graph.initializer.extend(onnx.numpy_helper.from_array(value, name) for name, value in constants.items())
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(np.asarray(v), name) for name, v in constants.items())
     resize = onnx.helper.make_node("Resize", ["before_splice", "roi", "scales"], ["wider"], "spliced", mode="linear")
     model.graph.node.insert(index + 1, resize)
     model.graph.node.insert(index + 2, onnx.helper.make_node("Gather", ["wider", "kept"], [result], "crop", axis=3))
