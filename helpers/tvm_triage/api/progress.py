@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from tvm_triage.wording import printable
+
 if TYPE_CHECKING:
     from tvm_triage.diagnosis.progress import Progress, Watcher
 
@@ -17,7 +19,7 @@ class _Line:
         self._lock = threading.Lock()
 
     def show(self, step: str, detail: str = "") -> None:
-        step = "".join(character if character.isprintable() else " " for character in step)[:100]
+        step = printable(step)[:100]
         with self._lock:
             if sys.stderr.isatty() or "ipykernel" in sys.modules:
                 from tqdm import tqdm

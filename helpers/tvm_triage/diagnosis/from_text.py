@@ -9,6 +9,7 @@ from tvm_triage.logs.pasted import PastedError, bounded_lines, shorten
 from tvm_triage.logs.text import clean
 from tvm_triage.logs.tracebacks import tvm_errors
 from tvm_triage.models.graph import Graph
+from tvm_triage.wording import listed, printable
 
 _WIDTH = 100
 _MAX_LINES, _MAX_LINE, _MAX_NAMES, _MAX_OTHERS = 3, 280, 8, 2
@@ -49,9 +50,9 @@ class Reading:
         rows = [
             ("Stage", self.stage),
             ("Pass", self.pass_name),
-            ("Operators", _listed(self.operators)),
-            ("Nodes", _listed(self.highlighted or self.nodes)),
-            ("Path", _listed(self.chain, " -> ")),
+            ("Operators", _in_a_row(self.operators)),
+            ("Nodes", _in_a_row(self.highlighted or self.nodes)),
+            ("Path", _in_a_row(self.chain, " -> ")),
             ("Model", self.note),
             ("Meaning", self.meaning),
             ("Next", self.next_step),
@@ -174,11 +175,10 @@ def _bare(operator: str) -> str:
 
 
 def _joined(names: tuple[str, ...] | list[str], word: str = "and") -> str:
-    *first, last = _few(list(names)) or [""]
-    return f"{', '.join(first)} {word} {last}" if first else last
+    return listed(_few(list(names)), _MAX_NAMES, word)
 
 
-def _listed(names: list[str], separator: str = ", ") -> str:
+def _in_a_row(names: list[str], separator: str = ", ") -> str:
     return separator.join(_few(names))
 
 
@@ -189,5 +189,4 @@ def _few(names: list[str]) -> list[str]:
 
 
 def _wrapped(text: str, first: str, rest: str) -> str:
-    printable = "".join(character if character.isprintable() else " " for character in text)
-    return textwrap.fill(printable, _WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
+    return textwrap.fill(printable(text), _WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)

@@ -1,7 +1,6 @@
 """Locates every independent failure: reduces one, cuts around it, and probes what is left."""
 
 from tvm_triage.diagnosis.findings import Finding
-from tvm_triage.diagnosis.wording import listed, named
 from tvm_triage.diagnosis.work import Lead, Work
 from tvm_triage.models.model import CutError
 from tvm_triage.probe.judge import STEPPED
@@ -12,6 +11,7 @@ from tvm_triage.search.numerics import Numerics, measure_errors, numeric_hints, 
 from tvm_triage.search.operators import bisect_operators
 from tvm_triage.search.oracle import Failing, Oracle
 from tvm_triage.search.rounding import is_only_rounding
+from tvm_triage.wording import listed
 
 MOST_ROUNDS = 16
 ROUNDING = "That is rounding that grows along the graph, and no miscompile"
@@ -80,7 +80,7 @@ class _Locator:
             lead.finding.numerics = Numerics(numerics.errors, sample_of(best.outcome.judgement.wrong[0]))
         # If a symbolic input is the trouble, it is so for most nodes; what else fails shows with the shapes pinned.
         self._static |= any(map(best.case.model.flow.is_symbolic, best.case.model.inputs))
-        work.tell(f"found {listed(named(self._graph, name) for name in best.nodes)}")
+        work.tell(f"found {listed(self._graph.label(name) for name in best.nodes)}")
         return best.nodes + self._group(lead, among)
 
     def _open_lead(self, start: Failing) -> Lead:

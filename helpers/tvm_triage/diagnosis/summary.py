@@ -4,9 +4,9 @@ import textwrap
 from typing import Any
 
 from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
-from tvm_triage.diagnosis.wording import listed
 from tvm_triage.logs.spec import suggest_spec
 from tvm_triage.probe.outcome import PASSED
+from tvm_triage.wording import listed, printable
 
 SCHEMA = 1
 WIDTH = 110
@@ -95,7 +95,7 @@ def _log_fields(diagnosis: Diagnosis) -> list[tuple[str, str]]:
         spec = suggest_spec(toolchain.dialect, finding.stage, finding.pass_name)
         fields += [("log spec", f"--log-debug {spec} suits this failure.")] if spec != diagnosis.build.log_debug else []
     elif log is not None and finding.trace:
-        busy = [run.name for run in finding.trace.runs if not run.is_sequence and (run.changed or run.seconds is None)]
+        busy = [run.name for run in finding.trace.runs if run.is_busy]
         passes = f"the last passes at work were {listed(busy[-LAST_PASSES:])}" if busy else "no pass had run"
         lowered = f", and the last function {finding.function.name}" if finding.function else ""
         fields.append(("our trace", f"By tvm-triage's own instruments, not TVM's log: {passes}{lowered}."))
@@ -109,8 +109,7 @@ def _remedy_field(remedy: Remedy) -> tuple[str, str]:
 
 
 def _field(label: str, text: str) -> list[str]:
-    # Control characters in a node's name must not reach a terminal.
-    lines = ["".join(c if c.isprintable() else "�" for c in line) for line in text.expandtabs().splitlines()]
+    lines = [printable(line, "�") for line in text.expandtabs().splitlines()]
     prose = 1 if label in ("remedy", "TVM's log") else len(lines)  # Code and IR keep their own lines.
     wrapped = [part for line in lines[:prose] for part in textwrap.wrap(line, WIDTH - 12)] + lines[prose:]
     return [f"  {label if index == 0 else '':<9} {line}" for index, line in enumerate(wrapped)]

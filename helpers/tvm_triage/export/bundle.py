@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tvm_triage.diagnosis.findings import Diagnosis
-from tvm_triage.diagnosis.wording import counted
 from tvm_triage.diagnosis.work import Work
 from tvm_triage.export import stored
 from tvm_triage.export.disguise import Disguised, disguise
@@ -21,6 +20,7 @@ from tvm_triage.export.script import SCRIPT, data_files
 from tvm_triage.export.shareable import shareable
 from tvm_triage.probe import toolchains
 from tvm_triage.probe.case import Case
+from tvm_triage.wording import counted, printable
 
 Page = Callable[[Diagnosis], str]
 """Draws report.html. It is handed in, since the views lie above this layer."""
@@ -41,7 +41,7 @@ class Bundle:
 
     def __repr__(self) -> str:
         lines = [f"Saved {self.folder}: {', '.join(self.files)}", *(f"- {note}" for note in self.notes)]
-        return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+        return "\n".join(map(printable, lines))
 
     def _repr_markdown_(self) -> str:
         notes = "\n".join(f"- {plain(note)}" for note in self.notes)

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Iterator
 
 from tvm_triage.diagnosis.findings import Diagnosis, Finding
-from tvm_triage.diagnosis.wording import counted, listed
 from tvm_triage.export.markdown import block, code, plain
 from tvm_triage.export.reproduction import Reproduction
+from tvm_triage.wording import counted, listed
 
 LONGEST_TRACE = 12_000  # GitHub takes 65,536 characters in all.
 LONGEST_LINE = 240

@@ -5,6 +5,7 @@ import zipfile
 
 import numpy as np
 
+from tvm_triage.wording import printable
 from tvm_triage.worker.arrays import Value, is_native
 
 MOST_INLINE_CHARACTERS = 400
@@ -17,7 +18,7 @@ def text_block(text: str) -> str:
 
 
 def comment(text: str) -> str:
-    return "# " + "".join(c if c.isprintable() else " " for c in text).rstrip()
+    return "# " + printable(text).rstrip()
 
 
 class ArrayFile:

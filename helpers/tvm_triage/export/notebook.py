@@ -4,11 +4,11 @@ import nbformat
 from nbformat import v4
 
 from tvm_triage.diagnosis.findings import Diagnosis
-from tvm_triage.diagnosis.wording import listed
 from tvm_triage.export.issue import cautions, title
 from tvm_triage.export.literals import text_block
 from tvm_triage.export.markdown import block, code, plain
 from tvm_triage.export.reproduction import Reproduction
+from tvm_triage.wording import listed
 
 APART = """\
 import subprocess

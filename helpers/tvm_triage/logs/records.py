@@ -10,6 +10,7 @@ from typing import TextIO
 from tvm_triage.logs.operators import called_operators
 from tvm_triage.logs.spec import source_key
 from tvm_triage.logs.text import open_text, undecorate
+from tvm_triage.wording import counted
 
 MAX_RECORD_CHARACTERS = 20_000
 # A failure is at the end of a log, so most of the room goes there.
@@ -88,7 +89,7 @@ class Log:
         return replace(self, records=records, total=len(records) + self.left_out)
 
     def summary(self) -> str:
-        text = f"{len(self.records):,} record{'' if len(self.records) == 1 else 's'}"
+        text = counted(len(self.records), "record")
         if self.left_out:
             text += f"; {self.left_out:,} more from the middle of the log were left out"
         if self.last_operators:

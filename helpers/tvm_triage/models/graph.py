@@ -77,6 +77,9 @@ class Graph:
     def node(self, name: str) -> Node:
         return self.nodes[self.position[name]]
 
+    def label(self, name: str) -> str:
+        return f"{name} ({self.node(name).op})"
+
     def tensor(self, name: str) -> Tensor:
         return self.tensors.get(name, Tensor())
 

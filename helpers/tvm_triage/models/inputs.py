@@ -14,7 +14,7 @@ from tvm_triage.models.files import PathLike, as_path
 from tvm_triage.models.graph import Tensor
 from tvm_triage.models.shapes import Sizes
 from tvm_triage.models.value_files import numbered_files, read_value_file
-from tvm_triage.models.wording import listed
+from tvm_triage.wording import quoted
 
 Array = NDArray[Any]
 Value = Array | list[Array] | None
@@ -49,17 +49,17 @@ def expected_beside(source: object) -> Path | None:
 def _by_name(given: Any, wanted: dict[str, Tensor], kind: Kind) -> Mapping[str, Any]:
     if not isinstance(given, Mapping):
         if len(wanted) != 1:
-            raise InputError(f"The model's {kind}s are {listed(wanted)}, so give them by name, in a dict or a .npz.")
+            raise InputError(f"The model's {kind}s are {quoted(wanted)}, so give them by name, in a dict or a .npz.")
         return dict.fromkeys(wanted, given)
     if list(given) == [f"arr_{index}" for index in range(len(wanted))] and not given.keys() & wanted.keys():
         return dict(zip(wanted, given.values(), strict=True))  # What np.savez calls arrays given in order.
     if unknown := [name for name in given if name not in wanted]:
-        raise InputError(f"The model has no {kind} {listed(unknown)}: its {kind}s are {listed(wanted)}.")
+        raise InputError(f"The model has no {kind} {quoted(unknown)}: its {kind}s are {quoted(wanted)}.")
     if kind == "output" and not given:
-        raise InputError(f"No expected output is given: the model's outputs are {listed(wanted)}.")
+        raise InputError(f"No expected output is given: the model's outputs are {quoted(wanted)}.")
     missing = [name for name, tensor in wanted.items() if name not in given and not _is(tensor, "optional")]
     if kind == "input" and missing:
-        raise InputError(f"No value is given for the input {listed(missing)}.")
+        raise InputError(f"No value is given for the input {quoted(missing)}.")
     return given
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from tvm_triage import limits
 from tvm_triage.errors import InputError
 from tvm_triage.models.graph import UNKNOWN, Dim, Tensor
-from tvm_triage.models.wording import listed
+from tvm_triage.wording import quoted
 
 Shapes = Mapping[str, Sequence[int] | int] | Sequence[str]
 Dims = tuple[int, ...]
@@ -71,8 +71,8 @@ def pin(declared: Mapping[str, Tensor], shapes: Shapes) -> dict[str, Tensor]:
             sizes.match(declared[name], dims, f"the shape given for {name!r}")
             pinned[name] = replace(declared[name], shape=dims)
         elif name not in symbols:
-            also = f", and its symbolic dimensions {listed(map(str, dict.fromkeys(symbols)))}" if symbols else ""
-            raise InputError(f"The model has no input {name!r}: its inputs are {listed(declared)}{also}.")
+            also = f", and its symbolic dimensions {quoted(map(str, dict.fromkeys(symbols)))}" if symbols else ""
+            raise InputError(f"The model has no input {name!r}: its inputs are {quoted(declared)}{also}.")
         elif len(dims) != 1:
             raise InputError(f"{name!r} is one dimension, so it takes one size, not {list(dims)}.")
         else:

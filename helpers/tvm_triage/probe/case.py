@@ -6,6 +6,7 @@ from typing import Any
 from tvm_triage.models.model import Model
 from tvm_triage.probe.build import Build
 from tvm_triage.probe.compare import Tolerance
+from tvm_triage.wording import counted
 from tvm_triage.worker.arrays import Value
 
 
@@ -36,5 +37,4 @@ class Case:
         return replace(self, build=replace(self.build, **changes))
 
     def __repr__(self) -> str:
-        count = len(self.nodes)
-        return f"<{self.model.name}: {count} node{'s' * (count != 1)}, for {self.build.toolchain}>"
+        return f"<{self.model.name}: {counted(len(self.nodes), 'node')}, for {self.build.toolchain}>"

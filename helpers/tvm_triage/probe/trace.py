@@ -30,6 +30,11 @@ class PassRun:
     def is_sequence(self) -> bool:
         return self.name in SEQUENCES
 
+    @property
+    def is_busy(self) -> bool:
+        """It changed the IR or never ended, and is no mere sequence."""
+        return not self.is_sequence and (self.changed or self.seconds is None)
+
 
 @dataclass(frozen=True)
 class Trace:

@@ -107,5 +107,5 @@ class _Search:
 
 
 def _busy_passes(trace: Trace | None) -> list[str]:
-    runs = (run for run in (trace.runs if trace else ()) if run.stage == "build" and not run.is_sequence)
-    return list(dict.fromkeys(run.name for run in runs if run.changed or run.seconds is None))
+    runs = trace.runs if trace else ()
+    return list(dict.fromkeys(run.name for run in runs if run.stage == "build" and run.is_busy))

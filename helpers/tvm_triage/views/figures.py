@@ -5,14 +5,15 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from tvm_triage.probe.compare import BEYOND_MEASURE
 from tvm_triage.probe.trace import Trace
 from tvm_triage.search.numerics import Numerics, Sample
-from tvm_triage.views.graph.marks import INCOMPARABLE
 from tvm_triage.views.markup import View, part
 from tvm_triage.views.passes import effect, title
 from tvm_triage.views.raster import drawable, drawing, image
 from tvm_triage.views.style import AMBER, BLUE, GREY, RED
-from tvm_triage.views.text import count, one_line
+from tvm_triage.views.text import one_line
+from tvm_triage.wording import counted
 
 _WIDTH = 760
 _FLOOR = 1e-4
@@ -25,7 +26,7 @@ def plot_errors(numerics: Numerics, selected: str | None = None) -> View:
     """Each node's error in running order: fed the reference's inputs, and fed TVM's own."""
     errors = numerics.errors
     wrong = [index for index, error in enumerate(errors) if error.wrong]
-    words = f"Error along the graph: {len(wrong)} of {count(len(errors), 'tensor')} wrong"
+    words = f"Error along the graph: {len(wrong)} of {counted(len(errors), 'tensor')} wrong"
     alone, in_graph = (_levels([getattr(error, kind) for error in errors]) for kind in ("alone", "in_graph"))
     with drawing(_WIDTH, 300) as figure:
         figure.set_layout_engine("constrained")
@@ -54,7 +55,7 @@ def plot_sample(sample: Sample) -> View:
     off = ~np.isclose(actual, expected, sample.rtol, sample.atol, equal_nan=True)
     # Axes overflow well before a float does.
     drawn = (np.abs(expected) < 1e300) & (np.abs(actual) < 1e300)
-    caption = f"{words}. {off.sum():,} of the {count(len(off), 'element')} kept lie outside the tolerance."
+    caption = f"{words}. {off.sum():,} of the {counted(len(off), 'element')} kept lie outside the tolerance."
     if not drawn.all():
         caption += f" {(~drawn).sum():,} with NaN or infinity, {(off & ~drawn).sum():,} of them wrong, are not drawn."
     with drawing(_WIDTH, 260) as figure:
@@ -74,7 +75,7 @@ def plot_sample(sample: Sample) -> View:
 
 def plot_timeline(trace: Trace, marked: int | None = None, *, timed: bool = False, selected: int | None = None) -> View:
     """Pass runs as nested bars: by their order, which is the same each time, or by the clock."""
-    words = f"Timeline of {count(len(trace.runs), 'pass run')}"
+    words = f"Timeline of {counted(len(trace.runs), 'pass run')}"
     if not trace.runs:
         return View(part("note", "No pass ran."), words)
     spans, rows = _by_clock(trace) if timed else _by_order(trace), max(run.depth for run in trace.runs) + 1
@@ -99,11 +100,11 @@ def plot_timeline(trace: Trace, marked: int | None = None, *, timed: bool = Fals
 
 
 def _levels(errors: list[float | None]) -> np.ndarray:
-    return np.asarray(np.log10(np.clip(np.array(errors, dtype=float), _FLOOR, INCOMPARABLE)))
+    return np.asarray(np.log10(np.clip(np.array(errors, dtype=float), _FLOOR, BEYOND_MEASURE)))
 
 
 def _label_errors(axes: Axes, names: list[str], wrong: list[int]) -> None:
-    ends = {round(np.log10(_FLOOR)): f"≤ {_FLOOR:g}", round(np.log10(INCOMPARABLE)): "no match"}
+    ends = {round(np.log10(_FLOOR)): f"≤ {_FLOOR:g}", round(np.log10(BEYOND_MEASURE)): "no match"}
     axes.yaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 4, 10]))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda level, _: ends.get(round(level), f"{10**level:g}")))
     axes.xaxis.set_minor_locator(NullLocator())

@@ -7,11 +7,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tvm_triage.views import style, text
+from tvm_triage.wording import counted
 
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
-_TEMPLATES.globals.update(css=style.INLINE, tones=style.TONES, tints=style.TINTS, count=text.count)
+_TEMPLATES.globals.update(css=style.INLINE, tones=style.TONES, tints=style.TINTS, counted=counted)
 _TEMPLATES.filters.update(portable=text.portable, clipped=text.clipped, one_line=text.one_line, sentence=text.sentence)
 
 

@@ -9,7 +9,8 @@ from tvm_triage.probe.trace import PassRun, Trace
 from tvm_triage.search.passes import PassBisection
 from tvm_triage.views.markup import View, render
 from tvm_triage.views.table import Table
-from tvm_triage.views.text import count, one_line, portable
+from tvm_triage.views.text import one_line, portable
+from tvm_triage.wording import counted
 
 _MOST_LINES, _LINE_WIDTH = 400, 600
 _MOST_COMPARED = 3_000
@@ -28,7 +29,7 @@ def show_trace(trace: Trace, marked: int | None = None, *, idle: bool = False, t
             row.append(None if (seconds := trace.runs[index].seconds) is None else f"{seconds * 1000:,.1f} ms")
         row.append("◀" if index == marked else "")
     hidden = len(trace.runs) - len(shown)
-    caption = count(len(trace.runs), "run") + (f"; {hidden:,} idle runs and sequences hidden." if hidden else ".")
+    caption = counted(len(trace.runs), "run") + (f"; {hidden:,} idle runs and sequences hidden." if hidden else ".")
     headings = ["Run", "Pass", "Effect", *["Time"] * timed, ""]
     return Table(headings, rows, caption=caption, marked=[row for row, index in enumerate(shown) if index == marked])
 
@@ -47,14 +48,13 @@ def show_diff(trace: Trace, run: int | str | tuple[str, int], *, context: int = 
         every = [(" ", line) for line in before]
     lines = [(sign, one_line(portable(text), _LINE_WIDTH)) for sign, text in islice(every, _MOST_LINES)]
     if len(every) > _MOST_LINES:
-        lines.append(("…", count(len(every) - _MOST_LINES, "more line")))
+        lines.append(("…", counted(len(every) - _MOST_LINES, "more line")))
     plain = "\n".join([f"{title(chosen)} {note}", *(f"{sign} {text}" for sign, text in lines)])
     return View(render("diff", title=title(chosen), note=note, lines=lines, stress=stress), plain)
 
 
 def visible_runs(trace: Trace, marked: int | None, idle: bool) -> list[int]:
-    busy = (not run.is_sequence and (run.changed or run.seconds is None) for run in trace.runs)
-    return [index for index, is_busy in enumerate(busy) if idle or is_busy or index == marked]
+    return [index for index, run in enumerate(trace.runs) if idle or run.is_busy or index == marked]
 
 
 def open_run(trace: Trace) -> int | None:
@@ -106,7 +106,7 @@ def _diff(before: list[str], after: list[str], context: int) -> Iterator[Line]:
         yield "…", f"from line {start + 1:,}: too long to compare line by line"
         for sign, lines in (("-", before), ("+", after)):
             yield from ((sign, line) for line in lines[: _MOST_LINES // 2 - 2])
-            yield "…", f"{count(len(lines), 'line')} in all"
+            yield "…", f"{counted(len(lines), 'line')} in all"
         return
     for group in difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(context):
         if line := start + group[0][1]:

@@ -10,7 +10,8 @@ from tvm_triage.views.markup import View, render
 from tvm_triage.views.raster import drawable, drawing, image
 from tvm_triage.views.style import AMBER, BLUE, GREEN, GREY, RED
 from tvm_triage.views.table import Table
-from tvm_triage.views.text import count, one_line, portable
+from tvm_triage.views.text import one_line, portable
+from tvm_triage.wording import counted
 
 _WIDTH, _ROW = 760, 21
 _MOST_BARS, _MOST_ROWS, _MOST_OPERATORS = 15, 200, 3
@@ -54,12 +55,12 @@ def models_table(entries: Sequence[Entry], caption: str = "") -> View:
 
 
 def _headline(entries: Sequence[Entry], total: int) -> str:
-    counts, groups = Counter(entry.verdict for entry in entries), count(len(grouped(entries)), "group")
+    counts, groups = Counter(entry.verdict for entry in entries), counted(len(grouped(entries)), "group")
     words = {"healthy": "healthy", "failed": f"failed, in {groups}", "invalid": "invalid", "error": "without a verdict"}
     found = "; ".join(f"{counts[verdict]:,} {text}" for verdict, text in words.items() if counts[verdict])  # type: ignore[index]
     if len(entries) < total:
-        return f"Unfinished, after {len(entries):,} of {count(total, 'model')}{found and ': '}{found}."
-    return f"{count(total, 'model')}: {found}."
+        return f"Unfinished, after {len(entries):,} of {counted(total, 'model')}{found and ': '}{found}."
+    return f"{counted(total, 'model')}: {found}."
 
 
 def _result(entry: Entry) -> str:
@@ -92,7 +93,7 @@ def _others_table(entries: Sequence[Entry]) -> View | None:
 
 
 def _left_out(rows: Sequence[object], noun: str) -> str:
-    return f"The first {_MOST_ROWS} of {count(len(rows), noun)}." if len(rows) > _MOST_ROWS else ""
+    return f"The first {_MOST_ROWS} of {counted(len(rows), noun)}." if len(rows) > _MOST_ROWS else ""
 
 
 def _chart(entries: Sequence[Entry], groups: list[Group]) -> str:

@@ -45,7 +45,3 @@ def clipped(text: str, limit: int = 30_000) -> str:
 
 def sentence(text: str) -> str:
     return text and f"{text[0].upper()}{text[1:].rstrip('.')}."
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -11,11 +11,11 @@ from tvm_triage.diagnosis.progress import Progress
 from tvm_triage.views.explorer import Explorer
 from tvm_triage.views.graph.marks import marked
 from tvm_triage.views.markup import part
-from tvm_triage.views.text import count
 from tvm_triage.views.widgets.canvas import GraphView
 from tvm_triage.views.widgets.form import Example, Form
 from tvm_triage.views.widgets.panel import Panel, Selection, html, row
 from tvm_triage.views.widgets.source import Source
+from tvm_triage.wording import counted
 
 _REDRAW_SECONDS = 0.4
 _DRAWN_SUSPECTS = 30
@@ -64,7 +64,7 @@ class Workbench(Panel):
             self.report = self._diagnose(model, **options, progress=self._hear, stop=self._stopping)
             diagnosis = self.report.diagnosis
             self.result.children = [Explorer(self.report)]
-            words = f"{'Done' if diagnosis.finished else 'Stopped'} after {count(diagnosis.probes, 'probe')}"
+            words = f"{'Done' if diagnosis.finished else 'Stopped'} after {counted(diagnosis.probes, 'probe')}"
             words += f" and {diagnosis.seconds:.1f} s."
         finally:
             with self._showing:
@@ -93,8 +93,8 @@ class Workbench(Panel):
 
     def _show_status(self, progress: Progress) -> None:
         activity = "stopping" if self._stopping.is_set() else progress.activity
-        counts = [count(progress.probes, "probe")] * bool(progress.probes)
-        counts += [count(len(progress.suspects), "suspect")] * bool(progress.suspects)
+        counts = [counted(progress.probes, "probe")] * bool(progress.probes)
+        counts += [counted(len(progress.suspects), "suspect")] * bool(progress.suspects)
         self.status.value = part("status", " · ".join([f"{activity[:1].upper()}{activity[1:]}…", *counts]))
 
     def _show_suspects(self, progress: Progress) -> None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tvm_triage.diagnosis.wording import named
 from tvm_triage.diagnosis.work import Lead, Work
 from tvm_triage.models.graph import Node, Tensor
 from tvm_triage.models.model import CutError
@@ -50,5 +49,5 @@ class Evidence:
 
     def source_of(self, tensor: str) -> str:
         if tensor in self.graph.producer:
-            return named(self.graph, self.graph.producer[tensor].name)
+            return self.graph.label(self.graph.producer[tensor].name)
         return f"the {'constant' if self.graph.tensor(tensor).constant else 'input'} {tensor}"

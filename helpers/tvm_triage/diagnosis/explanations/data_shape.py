@@ -3,10 +3,10 @@
 import re
 
 from tvm_triage.diagnosis.explanations._evidence import Evidence, Explanation
-from tvm_triage.diagnosis.wording import arrowed, named
 from tvm_triage.models.flow import Origin, shape_arguments
 from tvm_triage.models.graph import Node
 from tvm_triage.search.hints import ABOUT_DYNAMIC_SHAPES
+from tvm_triage.wording import arrowed
 
 ORDER = 31
 
@@ -36,13 +36,13 @@ def _told(evidence: Evidence, node: Node, origin: Origin) -> Explanation:
     start, chain = node.name, graph.path(node.name, evidence.culprits[-1].name) or [node.name]
     text = f"The shape of {node.outputs[0]} is dynamic: "
     if origin.kind == "data":
-        text += f"how much {named(graph, node.name)} returns depends on the values that it is given."
+        text += f"how much {graph.label(node.name)} returns depends on the values that it is given."
     else:
         text += f"{node.name} takes it from the tensor {origin.tensor}, whose values are known only at run time."
         feeder = _feeder(evidence, origin.tensor)
         if feeder:
             start, chain = feeder, graph.path(feeder, node.name)[:-1] + chain
-            text += f" They are computed from the data by {named(graph, feeder)}."
+            text += f" They are computed from the data by {graph.label(feeder)}."
         else:
             text += f" They come from {evidence.source_of(origin.tensor)}."
     if len(chain) > 1:

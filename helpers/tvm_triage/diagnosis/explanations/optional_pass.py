@@ -1,7 +1,7 @@
 """Passes whose skipping cures it."""
 
 from tvm_triage.diagnosis.explanations._evidence import Evidence, Explanation
-from tvm_triage.diagnosis.wording import listed
+from tvm_triage.wording import listed
 
 ORDER = 60
 

@@ -1,8 +1,8 @@
 """The plain facts, which every finding gets: where it fails, and how few nodes it takes."""
 
 from tvm_triage.diagnosis.explanations._evidence import Evidence, Explanation
-from tvm_triage.diagnosis.wording import counted, listed, named
 from tvm_triage.probe.signature import unsupported_operators
+from tvm_triage.wording import counted, listed
 
 ORDER = 0
 
@@ -16,7 +16,7 @@ def explain(evidence: Evidence) -> Explanation:
     if evidence.whole.build.command:
         compiler, place = "The command", ""
     text = f"{compiler} {DOES[finding.symptom]}{place}."
-    names = listed(named(graph, node.name) for node in nodes)
+    names = listed(graph.label(node.name) for node in nodes)
     if not evidence.is_minimal:
         text += f" The search has narrowed it only to {counted(len(nodes), 'node')}."
     elif len(nodes) == 1:

@@ -1,7 +1,7 @@
 """A symbolic dimension of an input, which the failure needs."""
 
 from tvm_triage.diagnosis.explanations._evidence import Evidence, Explanation
-from tvm_triage.diagnosis.wording import arrowed
+from tvm_triage.wording import arrowed
 
 ORDER = 30
 

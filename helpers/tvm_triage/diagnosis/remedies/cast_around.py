@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 import onnx
 
 from tvm_triage.diagnosis.remedies._proposal import Proposal, Situation
-from tvm_triage.diagnosis.wording import listed
 from tvm_triage.models.flow import shape_arguments
 from tvm_triage.models.onnx.editing import Editor
+from tvm_triage.wording import listed
 
 ORDER = 110
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tvm_triage.diagnosis.remedies._proposal import Proposal, Situation
-from tvm_triage.diagnosis.wording import listed
+from tvm_triage.wording import listed
 
 ORDER = 10
 

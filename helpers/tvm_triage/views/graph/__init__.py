@@ -14,7 +14,8 @@ from tvm_triage.views.graph.picture import picture
 from tvm_triage.views.graph.scene import compose
 from tvm_triage.views.markup import View, part
 from tvm_triage.views.raster import drawable
-from tvm_triage.views.text import count, one_line
+from tvm_triage.views.text import one_line
+from tvm_triage.wording import counted
 
 __all__ = ["show_errors", "show_finding", "show_graph"]
 
@@ -87,4 +88,4 @@ def _known(graph: Graph, names: Iterable[str]) -> list[str]:
 def _described(graph: Graph, shown: list[str], marks: Marks) -> str:
     parts = [f"{one_line(name, 80)} ({graph.node(name).op}): {marks[name].tag}" for name in shown if name in marks]
     rest = [f"{len(parts) - _DESCRIBED} more marked"] * (len(parts) > _DESCRIBED)
-    return "; ".join([f"Graph, {len(shown):,} of {count(len(graph.nodes), 'node')}", *parts[:_DESCRIBED], *rest])
+    return "; ".join([f"Graph, {len(shown):,} of {counted(len(graph.nodes), 'node')}", *parts[:_DESCRIBED], *rest])

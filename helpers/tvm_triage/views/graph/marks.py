@@ -7,12 +7,10 @@ from typing import Literal
 
 from tvm_triage.diagnosis.findings import Finding
 from tvm_triage.models.graph import Graph
+from tvm_triage.probe.compare import BEYOND_MEASURE
 from tvm_triage.search.numerics import NodeError, Numerics
 
 Kind = Literal["culprit", "fault", "chain", "alike", "suspect", "exact", "near", "over", "far"]
-
-INCOMPARABLE = 1e12
-"""The error that stands for a wrong shape, dtype or NaN."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ def size(error: NodeError) -> float | None:
 
 def times(error: float) -> str:
     """An error in units of the tolerance."""
-    if error >= INCOMPARABLE or math.isnan(error):
+    if error >= BEYOND_MEASURE or math.isnan(error):
         return "no match"
     if 0 < error < 0.01:
         return "<0.01×"

@@ -11,7 +11,7 @@ from tvm_triage.models.graph import Graph
 from tvm_triage.views.graph.marks import Marks
 from tvm_triage.views.raster import drawing, image
 from tvm_triage.views.style import AMBER, BLUE, GREY, RED
-from tvm_triage.views.text import count
+from tvm_triage.wording import counted
 
 _HEIGHT = 38
 _MOST_ARCS, _MOST_DOTS = 400, 90
@@ -39,14 +39,14 @@ def overview(graph: Graph, marks: Marks, shown: Sequence[str] = (), width: int =
         for kind, (colour, marker) in _PINS.items():
             places = [graph.position[n] for n, mark in marks.items() if mark.kind == kind and n in graph.position]
             axes.plot(places, [-0.3] * len(places), marker, color=colour, markersize=7, markeredgewidth=1.5)
-        return image(figure, f"Overview of the model's {count(len(graph.nodes), 'node')}")
+        return image(figure, f"Overview of the model's {counted(len(graph.nodes), 'node')}")
 
 
 def whereabouts(graph: Graph, names: Sequence[str]) -> str:
     places = sorted(graph.position[name] + 1 for name in set(names) if name in graph.position)
     total = len(graph.nodes)
     if not places:
-        return count(total, "node")
+        return counted(total, "node")
     if len(places) == 1:
         return f"Node {places[0]:,} of {total:,}, in running order"
     return f"{len(places):,} nodes, within {places[0]:,}–{places[-1]:,} of {total:,} in running order"

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from tvm_triage.models.graph import Graph, Node
 from tvm_triage.views.graph.marks import Marks
-from tvm_triage.views.text import count, one_line
+from tvm_triage.views.text import one_line
+from tvm_triage.wording import counted
 
 Point = tuple[float, float]
 
@@ -106,7 +107,7 @@ class _Composer:
         for tensor in loose[:_LOOSE_ENDS]:
             self._connect(self._source(tensor, node), head, tensor)
         if rest := loose[_LOOSE_ENDS:]:
-            self._connect(self._end("more inputs", node.name, Box("ghost", count(len(rest), "more input"))), head)
+            self._connect(self._end("more inputs", node.name, Box("ghost", counted(len(rest), "more input"))), head)
 
     def add_outputs(self, node: Node) -> None:
         tail = self._nodes[node.name]
@@ -119,7 +120,7 @@ class _Composer:
             if len(hidden) == 1:
                 self._connect(tail, self._ghost(first), tensor)
             else:
-                box = Box("ghost", count(len(hidden), "more node"), node=first.name)
+                box = Box("ghost", counted(len(hidden), "more node"), node=first.name)
                 self._connect(tail, self._end("users", node.name, box), tensor)
 
     def _source(self, tensor: str, user: Node) -> int:
@@ -154,7 +155,7 @@ class _Composer:
     def _constants(self, node: Node) -> list[str]:
         constants = [t for t in node.inputs if t and t not in self.graph.producer and self.graph.tensor(t).constant]
         lines = [f"const {self._type(tensor)}" for tensor in constants[:_CONSTANTS]]
-        return lines + [count(len(constants) - _CONSTANTS, "more constant")] * (len(constants) > _CONSTANTS)
+        return lines + [counted(len(constants) - _CONSTANTS, "more constant")] * (len(constants) > _CONSTANTS)
 
     def _type(self, name: str) -> str:
         tensor = self.graph.tensor(name)

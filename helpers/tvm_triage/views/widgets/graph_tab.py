@@ -6,12 +6,12 @@ from tvm_triage.diagnosis.findings import Finding
 from tvm_triage.views.graph import centre_of
 from tvm_triage.views.graph.marks import Mark, of_finding
 from tvm_triage.views.markup import part
-from tvm_triage.views.text import count
 from tvm_triage.views.widgets.canvas import GraphView
 from tvm_triage.views.widgets.node import NodePanel
 from tvm_triage.views.widgets.panel import Panel, Selection, html, row
 from tvm_triage.views.widgets.source import Source
 from tvm_triage.views.widgets.stepper import Stepper
+from tvm_triage.wording import counted
 
 _REPLAYED_NODES = 60
 _VERDICTS = {
@@ -33,7 +33,7 @@ class GraphTab(Panel):
         self.replay, self._step = Stepper("probe", len(self._steps) + 1, len(self._steps)), html()
         self.on_change(self.replay.slider, "value", self._replay)
         self._step.value = part(
-            "status", f"The result of {count(len(self._steps), 'probe')}. Step back to replay them."
+            "status", f"The result of {counted(len(self._steps), 'probe')}. Step back to replay them."
         )
         replay = [row(self.replay, self._step)] if self._steps else []
         self.fill(ui.HBox([self.view, self.node]).add_class("tt-split"), *replay)
@@ -45,11 +45,11 @@ class GraphTab(Panel):
     def _replay(self) -> None:
         index = self.replay.slider.value
         if index == len(self._steps):
-            self._step.value = part("status", f"The result of {count(len(self._steps), 'probe')}.")
+            self._step.value = part("status", f"The result of {counted(len(self._steps), 'probe')}.")
             self.view.show(self._marks, self._centre, 2)
             return
         names = self._steps[index].names(self._graph)
         tone, label, mark = _VERDICTS[self._steps[index].verdict]
-        words = f"Probe {index + 1} of {len(self._steps)}: {count(len(names), 'node')}"
+        words = f"Probe {index + 1} of {len(self._steps)}: {counted(len(names), 'node')}"
         self._step.value = part("status", words, (tone, label))
         self.view.show(dict.fromkeys(names, mark), names[-_REPLAYED_NODES:], 1)
