@@ -112,7 +112,7 @@ def main() -> None:
     # The first picture includes importing the views, as it does for a user.
     setup = (
         f"import runpy\nreport = runpy.run_path({str(HERE)!r})['marked']({model!r})\n"
-        "def show():\n    from tvm_triage.views.explorer import explore\n    return explore(report)\nprint('ready')"
+        "def show():\n    from tvm_triage.views.explorer import Explorer\n    return Explorer(report)\nprint('ready')"
     )
     with tempfile.TemporaryDirectory() as folder:
         driver["write_notebook"](Path(folder, "bench.ipynb"), setup, "pass")

@@ -5,7 +5,7 @@ import pytest
 
 from tvm_triage.diagnosis.findings import Finding
 from tvm_triage.logs.records import Log, Record
-from tvm_triage.views.explorer import explore
+from tvm_triage.views.explorer import Explorer
 from tvm_triage.views.widgets import netron
 from tvm_triage.views.widgets.log import LogView
 from views.drawn import Report, branching, chain, diagnosis, hostile_diagnosis, widget_page
@@ -25,7 +25,7 @@ def drawn(view):
 
 
 def test_a_click_describes_the_node_and_reaches_the_other_tabs():
-    explorer = explore(Report(diagnosis(), outline=outline_of(chain(12))))
+    explorer = Explorer(Report(diagnosis(), outline=outline_of(chain(12))))
     tab = explorer.tab("Graph")
     assert explorer.selection.node == "n5" and drawn(tab.view)["n5"] == "culprit"
     tab.view.canvas.selected = "n6"
@@ -42,7 +42,7 @@ def test_a_click_describes_the_node_and_reaches_the_other_tabs():
 
 
 def test_search_prefers_the_exact_name_and_goes_round():
-    explorer = explore(Report(diagnosis()))
+    explorer = Explorer(Report(diagnosis()))
     explorer.search.value = " N1 "
     found = [explorer.selection.node]
     for _ in range(3):
@@ -54,18 +54,18 @@ def test_search_prefers_the_exact_name_and_goes_round():
 
 
 def test_the_neighbourhood_widens_and_bodies_can_be_entered():
-    tab = explore(Report(diagnosis())).tab("Graph")
+    tab = Explorer(Report(diagnosis())).tab("Graph")
     before = set(drawn(tab.view))
     tab.view._wider.click()
     assert set(drawn(tab.view)) - before == {"n2", "n8"}
-    explorer = explore(Report(diagnosis(branching(), findings=[Finding("import", "error", "bad", culprits=["if"])])))
+    explorer = Explorer(Report(diagnosis(branching(), findings=[Finding("import", "error", "bad", culprits=["if"])])))
     tab = explorer.tab("Graph")
     next(button for button in tab.node._actions.children if button.description == "Enter else_branch").click()
     assert explorer.selection.node == "other" and set(drawn(tab.view)) == {"other", "if"}
 
 
 def test_stepping_replays_the_probes_and_ends_at_the_finding():
-    tab = explore(Report(diagnosis())).tab("Graph")
+    tab = Explorer(Report(diagnosis())).tab("Graph")
     tab.replay.slider.value = 1
     assert [name for name, kind in drawn(tab.view).items() if kind == "suspect"] == ["n4", "n5", "n6", "n7"]
     assert "Probe 2 of 2: 4 nodes ✗ same failure" in widget_page(tab).text
@@ -74,7 +74,7 @@ def test_stepping_replays_the_probes_and_ends_at_the_finding():
 
 
 def test_the_pass_slider_opens_on_the_culprit_and_skips_idle_runs():
-    view = explore(Report(diagnosis())).tab("Passes")
+    view = Explorer(Report(diagnosis())).tab("Passes")
     assert view.run == 2 and "first bad run" in view.status.value
     view.stepper.slider.value += 2
     assert view.run == 4 and "failed here" in view.status.value and "never ended" in view.diff.value
@@ -96,7 +96,7 @@ def test_the_log_is_filtered_and_paged():
 def test_an_error_in_a_callback_is_shown():
     report = Report(diagnosis())
     report.probe_alone = lambda node: 1 / 0
-    panel = explore(report).tab("Graph").node
+    panel = Explorer(report).tab("Graph").node
     panel.probe.click()
     panel.wait()
     assert "ZeroDivisionError" in panel.alert.value and not panel.probe.disabled
@@ -104,7 +104,7 @@ def test_an_error_in_a_callback_is_shown():
 
 def test_a_loaded_report_asks_for_nothing_live_and_says_why():
     report = Report(diagnosis(), case=None)
-    explorer = explore(report)
+    explorer = Explorer(report)
     assert "cannot be probed" in widget_page(explorer.tab("Graph")).text and explorer.tab("Graph").node.probe.disabled
     assert "Netron has nothing to open" in widget_page(explorer.tab("Netron")).text
     assert report.asked == []
@@ -113,7 +113,7 @@ def test_a_loaded_report_asks_for_nothing_live_and_says_why():
 def test_choosing_another_finding_moves_every_tab():
     found = diagnosis()
     found.findings.append(replace(found.findings[0], culprits=["n9"], at_fault="n9", message="another"))
-    explorer = explore(Report(found))
+    explorer = Explorer(Report(found))
     explorer.chooser.value = 1
     assert drawn(explorer.tab("Graph").view)["n9"] == "culprit" and "another" in widget_page(explorer).text
 
@@ -122,7 +122,7 @@ def test_choosing_another_finding_moves_every_tab():
     "found", [hostile_diagnosis(), diagnosis(verdict="healthy", findings=[]), diagnosis(chain(0), findings=[])]
 )
 def test_every_tab_opens_and_users_text_stays_text(found):
-    explorer = explore(Report(found))
+    explorer = Explorer(Report(found))
     for title in TABS:
         getattr(explorer.tab(title), "wait", list)()
     shown = widget_page(explorer)
@@ -132,7 +132,7 @@ def test_every_tab_opens_and_users_text_stays_text(found):
 
 def test_netron_gets_an_excerpt_of_a_large_model_that_follows_the_selection():
     graph = chain(2000)
-    explorer = explore(Report(diagnosis(graph), outline=outline_of(graph)))
+    explorer = Explorer(Report(diagnosis(graph), outline=outline_of(graph)))
     tab = explorer.tab("Netron")
     explorer.selection.node = "n1500"
     names = [node.name for node in onnx.load_from_string(tab.frame._files["model.onnx"]).graph.node]
@@ -141,8 +141,8 @@ def test_netron_gets_an_excerpt_of_a_large_model_that_follows_the_selection():
 
 def test_a_netron_that_does_not_fit_gives_way_to_our_graph(monkeypatch):
     report = Report(diagnosis(), outline=outline_of(chain(12)))
-    tab = explore(report).tab("Netron")
+    tab = Explorer(report).tab("Netron")
     tab.frame.problem = "view.open is not a function"
     assert "view.open is not a function" in widget_page(tab).text and drawn(tab.children[-1])["n5"] == "culprit"
     monkeypatch.setattr(netron, "_ASSETS", ("renamed.html",))
-    assert "renamed.html is missing" in widget_page(explore(report).tab("Netron")).text
+    assert "renamed.html is missing" in widget_page(Explorer(report).tab("Netron")).text

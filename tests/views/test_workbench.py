@@ -7,10 +7,10 @@ import pytest
 
 from tvm_triage.diagnosis.progress import Progress
 from tvm_triage.errors import InputError
-from tvm_triage.views.paste import paste_box
+from tvm_triage.views.paste import PasteBox
 from tvm_triage.views.widgets.form import python_call
 from tvm_triage.views.widgets.transfer import Upload
-from tvm_triage.views.workbench import workbench
+from tvm_triage.views.workbench import Workbench
 from views.drawn import HOSTILE, Report, chain, diagnosis, widget_page
 
 OPTIONS = {"toolchain": "relay", "executor": "vm", "passes": ("FuseOps",), "shapes": {"x": (1, 3)}}
@@ -37,7 +37,7 @@ def test_the_call_shown_is_the_call_made():
         calls.append((model, options))
         return Report(diagnosis())
 
-    bench = workbench(diagnose, EXAMPLES)
+    bench = Workbench(diagnose, EXAMPLES, ("relax", "relay"))
     bench.form.opt_level.value, bench.form.log_debug.value = 0, " DEFAULT=0 "
     bench.run.click()
     bench.wait()
@@ -52,7 +52,7 @@ def test_users_text_stays_text_in_the_call():
 
 @pytest.mark.parametrize("chosen", ["one", ""])
 def test_another_model_drops_the_examples_inputs_and_hidden_options(chosen):
-    form = workbench(None, EXAMPLES).form
+    form = Workbench(None, EXAMPLES, ("relax", "relay")).form
     form.example.value = chosen
     form.model.value = '"my model.onnx" '
     model, options = form.arguments()
@@ -68,7 +68,7 @@ def test_suspects_are_drawn_while_it_runs_and_stop_reaches_the_search():
         progress(Progress("bisecting operators", 3, graph, ("n4", "n5")))
         return Report(diagnosis(finished=not stop.wait(60), probes=3))
 
-    bench = workbench(diagnose, EXAMPLES)
+    bench = Workbench(diagnose, EXAMPLES, ("relax", "relay"))
     bench.run.click()
     until(lambda: bench.live.children)
     assert "Bisecting operators… · 2 probes · 12 suspects" in bench.status.value and bench.run.disabled
@@ -86,7 +86,7 @@ def test_a_failed_run_is_shown_and_can_be_tried_again(error, traced):
     def diagnose(model, **options):
         raise error
 
-    bench = workbench(diagnose, EXAMPLES)
+    bench = Workbench(diagnose, EXAMPLES, ("relax", "relay"))
     bench.run.click()
     bench.wait()
     text = widget_page(bench.alert).text
@@ -97,7 +97,7 @@ def test_a_failed_run_is_shown_and_can_be_tried_again(error, traced):
     ("field", "value", "said"), [("model", " ", "Pick an example"), ("shapes", "x=a,b", "not 'a,b'")]
 )
 def test_a_bad_form_starts_nothing(field, value, said):
-    bench = workbench(None, EXAMPLES)
+    bench = Workbench(None, EXAMPLES, ("relax", "relay"))
     getattr(bench.form, field).value = value
     bench.run.click()
     assert said in widget_page(bench.alert).text and not bench.run.disabled
@@ -105,7 +105,7 @@ def test_a_bad_form_starts_nothing(field, value, said):
 
 def test_an_upload_is_joined_from_its_pieces_inside_its_own_folder():
     received = []
-    upload = Upload(workbench(None, {}), received.extend)
+    upload = Upload(Workbench(None, {}, ("relax", "relay")), received.extend)
     for offset, piece in [(0, b"old"), (0, b"ab"), (2, b"cd")]:
         upload._handle_custom_msg({"name": "../m.onnx", "offset": offset}, [memoryview(piece)])
     upload._handle_custom_msg({"done": ["../m.onnx"]}, [])
@@ -113,7 +113,7 @@ def test_an_upload_is_joined_from_its_pieces_inside_its_own_folder():
 
 
 def test_the_paste_box_reads_a_text_even_if_the_model_is_missing(tmp_path):
-    box = paste_box("hello")
+    box = PasteBox("hello")
     assert "not recognised" in widget_page(box).text
     box.text.value = "tvm.error.OpNotImplemented: The following operators are not supported for frontend ONNX: STFT"
     box.model.value = str(tmp_path / "absent.onnx")

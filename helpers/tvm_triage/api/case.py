@@ -30,13 +30,6 @@ class Case:
         with pool.closed_on_interrupt():
             self._case, self._timeout = make_case(model, inputs, options), timeout
 
-    @classmethod
-    def of(cls, case: plain.Case, timeout: float | None) -> "Case":
-        """Not public: it wraps the layers below."""
-        wrapped = cls.__new__(cls)
-        wrapped._case, wrapped._timeout = case, timeout
-        return wrapped
-
     @property
     def nodes(self) -> list[str]:
         """In an order that they can run in."""
@@ -62,12 +55,12 @@ class Case:
             if name not in graph.position:
                 close = difflib.get_close_matches(str(name), graph.names, n=1)
                 raise InputError(f"There is no node {name!r}{f'; did you mean {close[0]!r}?' if close else '.'}")
-        return Case.of(self._case.cut(names, static=static), self._timeout)
+        return wrapped(self._case.cut(names, static=static), self._timeout)
 
     def with_build(self, **options: Unpack[BuildOptions]) -> "Case":
         changed = self._case.with_build(**build_fields(options))
         start_workers(changed.build)
-        return Case.of(changed, self._timeout)
+        return wrapped(changed, self._timeout)
 
     @pool.closed_on_interrupt()
     def probe(self, *, trace: bool = False, skip: Iterable[str] = (), limit: int = 0) -> Outcome:
@@ -91,7 +84,7 @@ class Case:
     def bisect_operators(self) -> "Case":
         """The few nodes that fail the same way."""
         oracle = Oracle(Prober(self._timeout), self._case, Failing(self.nodes, self._case, self._failure()))
-        return Case.of(bisect_operators(oracle).case, self._timeout)
+        return wrapped(bisect_operators(oracle).case, self._timeout)
 
     @pool.closed_on_interrupt()
     def bisect_passes(self) -> PassBisection:
@@ -120,3 +113,10 @@ class Case:
 
     def __repr__(self) -> str:
         return repr(self._case)
+
+
+def wrapped(case: plain.Case, timeout: float | None) -> Case:
+    """A case of the layers below, whose model is loaded already."""
+    public = Case.__new__(Case)
+    public._case, public._timeout = case, timeout
+    return public

@@ -4,9 +4,8 @@ import threading
 import time
 from typing import TYPE_CHECKING, Any, Unpack
 
-from tvm_triage.api.options import Options, make_case
+from tvm_triage.api.options import Options, check_budget, make_case
 from tvm_triage.api.progress import watching
-from tvm_triage.errors import InputError
 from tvm_triage.probe import pool
 
 if TYPE_CHECKING:
@@ -38,8 +37,7 @@ def diagnose(
     passes, disabled_passes, config, prepare, log_debug; or check and fail_regex for another compiler's command.
     What to compare: shapes, expected, rtol, atol.
     """
-    if budget is not None and not budget > 0:
-        raise InputError(f"The budget must be more than 0 seconds, not {budget!r}.")
+    check_budget(budget)
     started = time.monotonic()
 
     def should_stop() -> bool:

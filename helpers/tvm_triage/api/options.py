@@ -5,11 +5,11 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from tvm_triage.api.progress import installing
 from tvm_triage.errors import InputError
+from tvm_triage.files import as_path
 from tvm_triage.logs.spec import validate_spec
 from tvm_triage.models.ir.formats import format_of
 from tvm_triage.probe import pool, toolchains
@@ -47,13 +47,13 @@ class Options(BuildOptions, total=False):
 def make_case(model: Any, inputs: Any, options: Options) -> "Case":
     _refuse_unknown(options, Options)
     given = {name: value for name, value in options.items() if name in BuildOptions.__optional_keys__}
-    build = Build(**build_fields({"log_debug": os.environ.get("TVM_LOG_DEBUG")} | _without_nones(given)))
+    build = Build(**build_fields(with_defaults(given)))
     if build.fail_regex and not build.command:
         raise InputError("A fail regex needs a check command.")
     if kind := format_of(model):
         asked = build.toolchain if options.get("toolchain") else None
         build = replace(build, toolchain=toolchain_for(asked, kind.dialect, kind.framework))
-    elif isinstance(model, str | os.PathLike) and not Path(model).exists() and os.fspath(model):
+    elif isinstance(model, str | os.PathLike) and not os.path.lexists(as_path(model)) and os.fspath(model):
         raise InputError(f"There is no file {os.fspath(model)}.")  # Said before a toolchain is installed for it.
     start_workers(build)
 
@@ -78,6 +78,17 @@ def start_workers(build: Build) -> None:
     pool.worker_for(REFERENCE)
 
 
+def with_defaults(options: Mapping[str, Any]) -> dict[str, Any]:
+    """None stands for the default, which for log_debug is the environment's."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return {"log_debug": os.environ.get("TVM_LOG_DEBUG")} | given
+
+
+def check_budget(budget: float | None) -> None:
+    if budget is not None and not budget > 0:
+        raise InputError(f"The budget must be more than 0 seconds, not {budget!r}.")
+
+
 def build_fields(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options as a Build holds them."""
     _refuse_unknown(options, BuildOptions)
@@ -94,10 +105,6 @@ def build_fields(options: Mapping[str, Any]) -> dict[str, Any]:
     }
     fields = {name: converters.get(name, lambda same: same)(value) for name, value in options.items()}
     return {"command" if name == "check" else name: value for name, value in fields.items()}
-
-
-def _without_nones(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def _refuse_unknown(options: Mapping[str, Any], known: Any) -> None:
@@ -120,7 +127,7 @@ def _names(names: str | Sequence[str]) -> tuple[str, ...]:
 
 def _source_of(path: str | os.PathLike[str] | None) -> str | None:
     try:
-        return None if path is None else Path(path).read_text(encoding="utf-8-sig")
+        return None if path is None else as_path(path).read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
         raise InputError(f"The prepare file {path} cannot be read: {reason}.") from error

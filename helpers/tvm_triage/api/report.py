@@ -4,11 +4,12 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tvm_triage.api.case import Case
+from tvm_triage.api.case import Case, wrapped
 from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
 from tvm_triage.diagnosis.summary import as_json, summary
 from tvm_triage.diagnosis.work import Work
 from tvm_triage.errors import InputError
+from tvm_triage.files import as_path
 from tvm_triage.models.onnx.model import OnnxModel
 from tvm_triage.probe import pool
 from tvm_triage.probe.outcome import Outcome
@@ -47,14 +48,14 @@ class Report:
     @property
     def case(self) -> Case | None:
         """The whole model as it was diagnosed, for experiments of one's own."""
-        return Case.of(self._work.case, self._work.timeout) if self._work else None
+        return wrapped(self._work.case, self._work.timeout) if self._work else None
 
     @property
     def reduced(self) -> Case | None:
         """The smallest model that shows the first failure."""
         if not self._work or not self._work.leads:
             return None
-        return Case.of(self._work.leads[0].reproduction.case, self._work.timeout)
+        return wrapped(self._work.leads[0].reproduction.case, self._work.timeout)
 
     def to_json(self) -> dict[str, Any]:
         """What `tvm-triage diagnose --json` prints."""
@@ -62,9 +63,9 @@ class Report:
 
     def explore(self) -> "Explorer":
         """Tabs for the graph, Netron, passes, numerics, log and remedies."""
-        from tvm_triage.views.explorer import explore
+        from tvm_triage.views.explorer import Explorer
 
-        return explore(self)
+        return Explorer(self)
 
     def save(
         self, folder: str | os.PathLike[str], *, neutral_names: bool = False, whole_graph: bool = False
@@ -94,7 +95,7 @@ class Report:
 
         if self._work is None:
             raise InputError("This report was loaded from a file, without its model; share the bundle it came from.")
-        self._work.watcher = None  # The search is over, and the bundle's probes are no progress of it.
+        self._work.teller.watcher = None  # The search is over, and the bundle's probes are no progress of it.
         with pool.closed_on_interrupt():
             return gather(self._work, page, neutral_names=neutral_names, whole_graph=whole_graph)
 
@@ -141,4 +142,4 @@ def load(path: str | os.PathLike[str]) -> Report:
     """Opens a saved report. It runs no TVM and executes nothing."""
     from tvm_triage.export.stored import read_report
 
-    return Report(read_report(Path(path)))
+    return Report(read_report(as_path(path)))

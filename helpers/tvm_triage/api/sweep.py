@@ -1,7 +1,6 @@
 """Many models at once."""
 
 import itertools
-import os
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
@@ -9,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, get_args
 
-from tvm_triage.api.options import BuildOptions, build_fields
+from tvm_triage.api.options import BuildOptions, build_fields, check_budget, with_defaults
 from tvm_triage.api.progress import counting
 from tvm_triage.api.sweep_crews import Crew, cluster, threads
 from tvm_triage.api.sweep_tasks import Done, Plan, check_plan, examine, without_diagnosis
@@ -17,7 +16,7 @@ from tvm_triage.diagnosis.sweep import Entry, Group, Verdict, grouped
 from tvm_triage.diagnosis.sweep_folder import Found, find_models
 from tvm_triage.diagnosis.sweep_store import FORMAT, GROUPS, Results, opened
 from tvm_triage.errors import InputError, TriageError
-from tvm_triage.models.files import PathLike, as_path
+from tvm_triage.files import PathLike, as_path
 from tvm_triage.probe import pool
 from tvm_triage.probe.build import Build
 
@@ -110,13 +109,12 @@ def sweep(
     """
     if jobs is not None and not (isinstance(jobs, int) and jobs > 0):
         raise InputError(f"The number of jobs must be a whole number above 0, not {jobs!r}.")
-    if budget is not None and not budget > 0:
-        raise InputError(f"The budget must be more than 0 seconds, not {budget!r}.")
-    given = {"log_debug": os.environ.get("TVM_LOG_DEBUG")} | {k: v for k, v in options.items() if v is not None}
+    check_budget(budget)
+    given = with_defaults(options)
     limits = {"quick": quick, "timeout": timeout, "budget": budget, "rtol": rtol, "atol": atol}
     settings = asdict(Build(**build_fields(given))) | limits
     if "prepare" in given:  # A cluster's workers have another current folder.
-        given["prepare"] = Path(str(given["prepare"])).absolute()
+        given["prepare"] = as_path(given["prepare"]).absolute()
     plan = Plan(given | {"rtol": rtol, "atol": atol}, quick, bundles, timeout, budget)
     root = as_path(folder).resolve()
     models = find_models(root)

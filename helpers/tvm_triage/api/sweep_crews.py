@@ -60,7 +60,6 @@ def cluster(address: str, jobs: int | None, folder: Path) -> Iterator[Crew]:
                 raise InputError(f"The worker {worker} has no folder {folder}; all must see the models at that path.")
         executor: Executor = client.get_executor(pure=False)
         try:
-            size = lambda: jobs or max(1, sum(client.nthreads().values()))  # noqa: E731
-            yield Crew(executor.submit, size, lost=(dask.KilledWorker,))
+            yield Crew(executor.submit, lambda: jobs or sum(client.nthreads().values()) or 1, lost=(dask.KilledWorker,))
         finally:
             executor.shutdown(wait=False)

@@ -5,8 +5,7 @@ from typing import Any
 
 from tvm_triage.diagnosis.from_text import Reading, explain_text
 from tvm_triage.models.graph import Graph
-from tvm_triage.models.onnx.graphs import to_graph
-from tvm_triage.models.onnx.reading import read_onnx
+from tvm_triage.models.onnx.reading import read_graph
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,9 +24,5 @@ class Explained:
 
 def explain(text: str, model: Any = None) -> Explained:
     """Reads a TVM traceback, an ONNX Runtime error or a trtexec log. With the ONNX model, it marks the nodes named."""
-    graph = None if model is None else graph_of(model)
+    graph = None if model is None else read_graph(model)
     return Explained(explain_text(text, graph), graph)
-
-
-def graph_of(model: Any) -> Graph:
-    return to_graph(read_onnx(model).proto)

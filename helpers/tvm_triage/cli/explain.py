@@ -22,21 +22,9 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tvm_triage.diagnosis.from_text import explain_text
+    from tvm_triage.api.texts import explain
     from tvm_triage.logs.text import read_text
 
-    text = read_text(sys.stdin.buffer if args.log == "-" else args.log)
-    graph = None
-    if args.model:
-        from tvm_triage.models.onnx.graphs import to_graph
-        from tvm_triage.models.onnx.reading import read_onnx
-
-        graph = to_graph(read_onnx(args.model).proto)
-    reading = explain_text(text, graph)
-    if args.json:
-        print(json.dumps({"schema": SCHEMA, "recognised": reading.recognised, **asdict(reading)}))
-    else:
-        # The log may hold characters that this terminal's encoding lacks.
-        encoding = sys.stdout.encoding or "utf-8"
-        print(str(reading).encode(encoding, "backslashreplace").decode(encoding))
+    reading = explain(read_text(sys.stdin.buffer if args.log == "-" else args.log), args.model or None).reading
+    print(json.dumps({"schema": SCHEMA, "recognised": reading.recognised, **asdict(reading)}) if args.json else reading)
     return 0 if reading.recognised else 1

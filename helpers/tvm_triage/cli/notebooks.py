@@ -7,6 +7,7 @@ from typing import Any
 
 from tvm_triage.api.examples import shipped
 from tvm_triage.errors import InputError
+from tvm_triage.files import as_path
 
 FOLDERS = ("notebooks", "data")
 
@@ -22,7 +23,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    home = Path(args.folder)
+    home = as_path(args.folder)
     files = {home / name: source for name, source in _shipped_files().items()}
     new = [target for target in files if not os.path.lexists(target)]
     try:

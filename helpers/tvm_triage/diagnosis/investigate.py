@@ -5,7 +5,7 @@ from collections.abc import Callable
 from tvm_triage.diagnosis.explanations import explain
 from tvm_triage.diagnosis.findings import Diagnosis
 from tvm_triage.diagnosis.locate import locate_failures
-from tvm_triage.diagnosis.progress import Watcher
+from tvm_triage.diagnosis.progress import Teller, Watcher
 from tvm_triage.diagnosis.remedies import try_remedies
 from tvm_triage.diagnosis.study import keep_log, study
 from tvm_triage.diagnosis.validity import check_expected, check_model
@@ -27,7 +27,8 @@ def investigate(
 ) -> Work:
     """If stopped or interrupted, it gives the best so far, once there is a verdict to give."""
     model = case.model
-    work = Work(case, Diagnosis(model.name, model.graph, case.build, None, None, "healthy", "built"), timeout, watcher)
+    diagnosis = Diagnosis(model.name, model.graph, case.build, None, None, "healthy", "built")
+    work = Work(case, diagnosis, timeout, Teller(model.graph, watcher))
     try:
         with stopping_when(should_stop):
             _steps(work, quick)
@@ -45,10 +46,10 @@ def investigate(
 
 def _steps(work: Work, quick: bool) -> None:
     case, diagnosis = work.case, work.diagnosis
-    work.tell("checking the model")
+    work.teller.begins("checking the model")
     if not check_model(work):
         return
-    work.tell("building the whole model")
+    work.teller.begins("building the whole model")
     diagnosis.toolchain = None if case.build.command else identify(case.build.toolchain)
     outcome = work.probe(case, timeout=work.probe.patient_timeout(case))
     diagnosis.checked = outcome.checked

@@ -35,7 +35,7 @@ class _Locator:
             dealt_with = self._locate(current, among=current.nodes)
             if not dealt_with or (only_first and self._work.leads):
                 return
-            self._work.tell("looking for further failures")
+            self._work.teller.begins("looking for further failures")
             dealt_with += self._other_unsupported(current, dealt_with)
             current = self._probe_nodes(self._without(current.nodes, dealt_with))
         if current and current.outcome.failed:
@@ -60,14 +60,14 @@ class _Locator:
                 self._open_lead(start)
                 work.warn("With expected outputs but no reference, a wrong result cannot be traced to a node.")
                 return []
-            work.tell("comparing node by node")
+            work.teller.begins("comparing node by node")
             numerics = measure_errors(work.probe, work.case, start.nodes)
             if harmless := self._harmless(numerics):
                 return harmless
             if not any(error.wrong for error in numerics.errors) and self._is_rounding(start):
                 return []
         lead = self._open_lead(start)
-        work.tell("bisecting operators")
+        work.teller.begins("bisecting operators")
         bisect_operators(lead.oracle, numeric_hints(numerics, failure, self._model) if numerics else None)
         lead.is_minimal = True
         lead.take_best()
@@ -80,14 +80,15 @@ class _Locator:
             lead.finding.numerics = Numerics(numerics.errors, sample_of(best.outcome.judgement.wrong[0]))
         # If a symbolic input is the trouble, it is so for most nodes; what else fails shows with the shapes pinned.
         self._static |= any(map(best.case.model.flow.is_symbolic, best.case.model.inputs))
-        work.tell(f"found {listed(self._graph.label(name) for name in best.nodes)}")
+        work.teller.begins(f"found {listed(self._graph.label(name) for name in best.nodes)}")
         return best.nodes + self._group(lead, among)
 
     def _open_lead(self, start: Failing) -> Lead:
         work, failure = self._work, start.outcome
         assert failure.stage and failure.symptom
         finding = Finding(failure.stage, failure.symptom, failure.message, None, failure.pass_name, failure.signature)
-        work.leads.append(Lead(finding, Oracle(work.probe, work.case, start, self._static, work.tell_weakly)))
+        work.leads.append(Lead(finding, Oracle(work.probe, work.case, start, self._static, work.teller.suspects)))
+        work.teller.suspects(start.nodes)
         work.has_verdict = True
         return work.leads[-1]
 

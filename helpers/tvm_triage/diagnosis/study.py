@@ -23,16 +23,16 @@ def study(work: Work, lead: Lead) -> None:
         return
     if is_tvm:
         _look_at_passes(work, lead)
-    work.tell("explaining")
+    work.teller.begins("explaining")
     explain(work, lead, may_probe=True)
     if finding.symptom == "mismatch":
         _ask_second_opinion(work, lead)
     if finding.symptom == "hang":  # Smaller tensors would bring it to the edge of the time-out.
         return
-    work.tell("shrinking tensors")
+    work.teller.begins("shrinking tensors")
     for smaller in shrink_tensors(lead.oracle, lead.oracle.best):
         lead.smallest = smaller
-    work.tell("checking in a cold process")
+    work.teller.begins("checking in a cold process")
     _check_again(work, lead)
 
 
@@ -41,7 +41,7 @@ def keep_log(work: Work) -> None:
     spec, toolchain = work.case.build.log_debug, work.diagnosis.toolchain
     if not spec or toolchain is None:
         return
-    work.tell("reading TVM's log")
+    work.teller.begins("reading TVM's log")
     work.warn(*spec_warnings(spec))
     if work.leads:
         detail = work.leads[0].detail or _trace(work, work.leads[0])
@@ -59,14 +59,14 @@ def _trace(work: Work, lead: Lead) -> Outcome:
 
 
 def _look_at_passes(work: Work, lead: Lead) -> None:
-    work.tell("tracing passes")
+    work.teller.begins("tracing passes")
     best, finding = lead.oracle.best, lead.finding
     detail = _trace(work, lead)
     if finding.stage == "import" or verdict_on(detail, best.outcome) != "same":
         return
     finding.function = failing_function(work.probe, replace(best, outcome=detail))
     if finding.symptom != "hang":
-        work.tell("bisecting passes")
+        work.teller.begins("bisecting passes")
         finding.passes = bisect_passes(work.probe, best.case, detail)
         while more := _further_cure(work, lead, finding.passes.cure):
             finding.passes = replace(finding.passes, cure=finding.passes.cure + more)

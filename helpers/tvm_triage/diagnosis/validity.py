@@ -4,8 +4,7 @@ import numpy as np
 
 from tvm_triage.diagnosis.findings import Finding
 from tvm_triage.diagnosis.work import Work
-from tvm_triage.models.model import CutError, Model
-from tvm_triage.probe.compare import type_of
+from tvm_triage.models.model import CutError, Model, type_of
 from tvm_triage.probe.judge import judge
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.wording import listed

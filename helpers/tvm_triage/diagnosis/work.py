@@ -1,10 +1,9 @@
 """The state of one diagnosis. The steps add to it as they go, so that it makes a report whenever they are stopped."""
 
-import weakref
 from dataclasses import dataclass, field
 
 from tvm_triage.diagnosis.findings import Diagnosis, Finding
-from tvm_triage.diagnosis.progress import Progress, Watcher
+from tvm_triage.diagnosis.progress import Teller
 from tvm_triage.models.model import Model
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.outcome import Outcome
@@ -43,24 +42,14 @@ class Work:
     case: Case
     diagnosis: Diagnosis
     timeout: float | None
-    watcher: Watcher | None
+    teller: Teller
     leads: list[Lead] = field(default_factory=list)
     repaired: dict[str, Model] = field(default_factory=dict)
     """By the remedy's file name."""
     has_verdict: bool = False
 
     def __post_init__(self) -> None:
-        tell = weakref.WeakMethod(self.tell)
-        # For the parts that this holds: in a cycle, the model's temporary files would wait for the garbage collector.
-        self.tell_weakly = lambda *activity: (tell() or (lambda *_: None))(*activity)
-        self.probe = Prober(self.timeout, on_probe=self.tell_weakly)
-        self._activity = ""
-
-    def tell(self, activity: str | None = None) -> None:
-        self._activity = activity or self._activity
-        if self.watcher:
-            suspects = tuple(self.leads[-1].oracle.best.nodes) if self.leads else ()
-            self.watcher(Progress(self._activity, self.probe.count, self.diagnosis.graph, suspects))
+        self.probe = Prober(self.timeout, on_probe=self.teller.probed)
 
     def warn(self, *warnings: str) -> None:
         self.diagnosis.warnings += [text for text in dict.fromkeys(warnings) if text not in self.diagnosis.warnings]

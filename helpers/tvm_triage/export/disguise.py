@@ -7,7 +7,7 @@ import numpy as np
 
 from tvm_triage.diagnosis.work import Lead
 from tvm_triage.errors import InputError
-from tvm_triage.export.formats import format_of
+from tvm_triage.export.formats import packing_of
 from tvm_triage.export.names import NeutralNames
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.judge import leaves
@@ -30,19 +30,19 @@ class Disguised:
 
 def disguise(lead: Lead, names: NeutralNames | None) -> Disguised:
     case, outcome = lead.reproduction.case, lead.reproduction.outcome
-    form = format_of(case.model)
+    packing = packing_of(case.model)
     if names:
         expected = case.expected and {names.tensor(name): value for name, value in case.expected.items()}
-        case = replace(case, model=form.renamed(case.model, names), expected=expected)
+        case = replace(case, model=packing.renamed(case.model, names), expected=expected)
         case = case.with_build(prepare=case.build.prepare and names.within(case.build.prepare))
         verdict, outcome = lead.oracle.try_case(case)
         if verdict != "same":
             raise InputError("The failure was not seen again with neutral names; save the bundle without them.")
-    values = form.values(case.model)
+    values = packing.values(case.model)
     if values is None:
         return Disguised(case, outcome, [], None, [])
-    case = replace(case, model=form.with_values(case.model, {}))
-    settings = form.settings(case.model)
+    case = replace(case, model=packing.with_values(case.model, {}))
+    settings = packing.settings(case.model)
     private = {name: v for name, v in values.items() if name not in settings and any(x.size for x in leaves(v))}
     case, outcome, generated = _with_generated_values(lead, case, outcome, private)
     needed = [name for name in private if name not in generated]
@@ -62,7 +62,7 @@ def _with_generated_values(
             break
         group = groups.pop(0)
         drawn = {name: like(values[name], random, wide=name in retried) for name in group}
-        candidate = case.with_model(format_of(case.model).with_values(case.model, drawn))
+        candidate = case.with_model(packing_of(case.model).with_values(case.model, drawn))
         if seen := _same_failure(lead, candidate):
             case, outcome = candidate, seen
             generated += group

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from tvm_triage.export.cold import Ran, run_script
-from tvm_triage.export.formats import format_of
+from tvm_triage.export.formats import packing_of
 from tvm_triage.export.script import SCRIPT, WRONG, Script, write_script
 from tvm_triage.logs.message import key_lines, whole_key_lines
 from tvm_triage.probe import toolchains
@@ -28,7 +28,7 @@ class Reproduction:
 
 def reproduce(case: Case, failure: Outcome, info: ToolchainInfo, files: dict[str, bytes]) -> Reproduction:
     toolchain = toolchains.resolve(case.build.toolchain)
-    for loading in format_of(case.model).loadings(case.model, info.dialect, toolchain):
+    for loading in packing_of(case.model).loadings(case.model, info.dialect, toolchain):
         script = write_script(case, failure, info, loading)
         if failure.symptom == "crash" and "memory" in failure.message:
             return Reproduction(script, None, f"{SCRIPT} was not run, since this failure uses up the machine's memory.")

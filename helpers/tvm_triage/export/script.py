@@ -5,7 +5,7 @@ import platform
 from dataclasses import dataclass
 
 from tvm_triage.diagnosis.plain_code import build_lines
-from tvm_triage.export.formats import Loading, format_of
+from tvm_triage.export.formats import Loading, packing_of
 from tvm_triage.export.literals import ArrayFile, comment
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.judge import leaves
@@ -41,7 +41,7 @@ def data_files(case: Case, failure: Outcome) -> dict[str, bytes]:
         for name, value in _expected(case).items():
             expected.expression(name, value)
     prepare = {} if case.build.prepare is None else {PREPARE: case.build.prepare.encode()}
-    return format_of(case.model).files(case.model) | inputs.files() | expected.files() | prepare
+    return packing_of(case.model).files(case.model) | inputs.files() | expected.files() | prepare
 
 
 def write_script(case: Case, failure: Outcome, toolchain: ToolchainInfo, loading: Loading) -> Script:
@@ -124,7 +124,7 @@ def _through_a_compiler(is_vm: bool) -> list[str]:
 
 
 def _inputs(case: Case, file: ArrayFile) -> list[str]:
-    names = format_of(case.model).arguments(case.model)
+    names = packing_of(case.model).arguments(case.model)
     expressions = [file.expression(name, case.model.inputs[name]) for name in names]
     if len(expressions) < 2:
         return [f"inputs = [{''.join(expressions)}]"]

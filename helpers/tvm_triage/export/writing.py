@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 from tvm_triage.errors import InputError
+from tvm_triage.files import as_path
 
 
 def free_folder(folder: str | os.PathLike[str]) -> Path:
@@ -16,12 +17,12 @@ def free_folder(folder: str | os.PathLike[str]) -> Path:
     if not os.fspath(folder) or "\0" in os.fspath(folder):
         raise InputError(f"The bundle needs a folder's name, not {os.fspath(folder)!r}.")
     try:
-        path = Path(folder).expanduser()
+        path = as_path(folder)
         if (path.exists() or path.is_symlink()) and not (path.is_dir() and not any(path.iterdir())):
             raise InputError(f"{path} exists already, and a bundle overwrites nothing; choose a new folder.")
         nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
-    except (OSError, RuntimeError) as error:
-        raise InputError(f"The bundle cannot be written to {folder}: {getattr(error, 'strerror', error)}.") from None
+    except OSError as error:
+        raise InputError(f"The bundle cannot be written to {folder}: {error.strerror}.") from None
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         reason = "may not be written to" if nearest.is_dir() else "is a file"
         raise InputError(f"The bundle cannot be written to {path}: {nearest} {reason}.")

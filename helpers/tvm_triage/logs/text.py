@@ -8,10 +8,10 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, Any, TextIO
 
 from tvm_triage.errors import InputError
+from tvm_triage.files import as_path
 from tvm_triage.limits import MAX_ERROR_TEXT_CHARACTERS
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\(B|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))")
@@ -35,7 +35,7 @@ def open_text(source: str | os.PathLike[str] | IO[bytes]) -> Iterator[TextIO]:
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the input"
     try:
         if isinstance(source, str | os.PathLike):
-            with Path(source).open("rb") as file:
+            with as_path(source).open("rb") as file:
                 yield _decoded(file)
         else:
             yield _decoded(source)

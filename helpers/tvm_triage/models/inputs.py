@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tvm_triage.errors import InputError
-from tvm_triage.models.files import PathLike, as_path
+from tvm_triage.files import PathLike, as_path
 from tvm_triage.models.graph import Tensor
 from tvm_triage.models.shapes import Sizes
 from tvm_triage.models.value_files import numbered_files, read_value_file

@@ -6,13 +6,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+import numpy as np
+
 from tvm_triage.errors import InputError
 from tvm_triage.models.flow import Flow
-from tvm_triage.models.graph import Graph
+from tvm_triage.models.graph import Graph, Tensor
 from tvm_triage.worker.arrays import Value
 
 Expose = Literal["ends", "all", "apart"]
 """A cut's outputs: only its loose ends; every tensor; or every tensor, with each node fed the reference's values."""
+
+
+def type_of(value: Value) -> Tensor:
+    if not isinstance(value, np.ndarray):
+        return Tensor("optional" if value is None else "sequence")
+    return Tensor("string" if value.dtype.kind in "OSU" else value.dtype.name, value.shape)
 
 
 class CutError(InputError):

@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 from onnx import numpy_helper
 
 from tvm_triage.errors import InputError
-from tvm_triage.models.files import other_format, read_head
+from tvm_triage.files import other_format, read_head
 from tvm_triage.models.graph import Tensor
 
 _NUMPY_SIGNATURES = (b"\x93NUMPY", b"PK\x03\x04", b"PK\x05\x06")

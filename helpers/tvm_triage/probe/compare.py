@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tvm_triage.errors import InputError
-from tvm_triage.models.graph import Tensor
+from tvm_triage.models.model import type_of
 from tvm_triage.worker.arrays import Value
 
 FLOAT_TOLERANCE = 1e-3
@@ -69,10 +69,6 @@ def compare(tensor: str, expected: Value, actual: Value, rtol: float, atol: floa
         errors = _errors(expected, actual, rtol, atol)
         kind = "values" if (errors > 1).any() else None
     return Difference(tensor, expected, actual, rtol, atol, kind, errors)
-
-
-def type_of(array: Any) -> Tensor:
-    return Tensor("string" if array.dtype.kind in "OSU" else array.dtype.name, array.shape)
 
 
 def _errors(expected: Any, actual: Any, rtol: float, atol: float) -> Any:

@@ -4,7 +4,7 @@ from typing import Any
 
 import onnx
 
-from tvm_triage.models.files import PathLike
+from tvm_triage.files import PathLike
 from tvm_triage.models.generated import candidates
 from tvm_triage.models.inputs import Source, read_values
 from tvm_triage.models.ir.formats import format_of

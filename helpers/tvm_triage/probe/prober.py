@@ -11,11 +11,11 @@ from tvm_triage.logs.records import read_log
 from tvm_triage.probe import toolchains
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.command import probe_command
-from tvm_triage.probe.endings import read_outcome
 from tvm_triage.probe.jobs import run_job
 from tvm_triage.probe.judge import judge, leaves
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.processes import Recipe
+from tvm_triage.probe.replay import read_outcome
 from tvm_triage.probe.signature import masked
 from tvm_triage.worker.arrays import Value
 from tvm_triage.worker.events import LOG
@@ -38,7 +38,7 @@ class Gate:
 class Prober:
     """Counts its probes, and scales their time-out from those so far. Threads may share it."""
 
-    def __init__(self, timeout: float | None = None, on_probe: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, timeout: float | None = None, on_probe: Callable[[int], None] = lambda count: None) -> None:
         if timeout is not None and not timeout > 0:
             raise InputError(f"The time-out must be more than 0 seconds, not {timeout!r}.")
         self.count = 0
@@ -72,7 +72,7 @@ class Prober:
             self.count += 1
             if outcome.symptom != "hang":
                 self._slowest = max(self._slowest, outcome.seconds)
-        self._on_probe()
+        self._on_probe(self.count)
         return outcome
 
     def patient_timeout(self, case: Case) -> float:

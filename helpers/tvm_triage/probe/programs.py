@@ -16,12 +16,12 @@ from tvm_triage.models.inputs import Source, read_values
 from tvm_triage.models.ir import formats
 from tvm_triage.models.ir.model import ImportedModel, IrModel, Plan, Program
 from tvm_triage.models.ir.stored import Stored, store
-from tvm_triage.models.model import Reference
+from tvm_triage.models.model import Reference, type_of
 from tvm_triage.models.shapes import Shapes, pin
 from tvm_triage.probe import toolchains
 from tvm_triage.probe.build import Build
 from tvm_triage.probe.case import Case
-from tvm_triage.probe.endings import death_by, scrubbed
+from tvm_triage.probe.endings import early_end, scrubbed
 from tvm_triage.probe.jobs import Result, run_job
 from tvm_triage.probe.judge import judge
 from tvm_triage.probe.processes import Recipe
@@ -59,10 +59,8 @@ class ProgramWorker:
 
 
 def _problem(result: Result) -> str | None:
-    if result.ending == "timeout":
-        return f"No end after {result.seconds:g} s."
     if result.ending != "done":
-        return "Ran out of memory." if result.ending == "memory" else death_by(result.status)
+        return early_end(result)
     error = result.last("error")
     return " ".join(key_lines(scrubbed(result.log_tail() + error["text"])).split())[:1000] if error else None
 
@@ -82,7 +80,7 @@ def load_program(
     if not kind.framework:
         return IrModel(program, graph, _values(graph, inputs), plan)
     values = _values(_ready_for_values(graph, inputs), inputs)
-    types = {name: Tensor(value.dtype.name, value.shape) for name, value in values.items()}
+    types = {name: type_of(value) for name, value in values.items()}
     if kind is not formats.EXPORTED:  # Only that one has symbolic sizes; the other importers are told the shapes.
         model = IrModel(program, _with_inputs(graph, types), values)
     else:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tvm_triage.models.model import Reference
-from tvm_triage.probe.endings import death_by, scrubbed
+from tvm_triage.probe.endings import early_end, scrubbed
 from tvm_triage.probe.jobs import run_job
 from tvm_triage.probe.processes import EVALUATOR, REFERENCE
 from tvm_triage.worker.arrays import Value
@@ -26,10 +26,8 @@ FRAMING = re.compile(
 def run_reference(job: dict[str, Any], inputs: Mapping[str, Value]) -> Reference:
     recipe = EVALUATOR if job.get("second_opinion") else REFERENCE
     with run_job(recipe, {"task": "reference", **job}, inputs, timeout=TIMEOUT_SECONDS) as result:
-        if result.ending == "timeout":
-            return Reference(None, f"No end after {TIMEOUT_SECONDS} s.")
         if result.ending != "done":
-            return Reference(None, "Ran out of memory." if result.ending == "memory" else death_by(result.status))
+            return Reference(None, early_end(result))
         if error := result.last("error"):
             problem = " ".join(scrubbed(FRAMING.sub("", error["text"])).split())
             return Reference(None, problem[:1000], rejected=not LACKING.search(error["text"]))

@@ -9,9 +9,9 @@ import numpy as np
 
 from tvm_triage.models.flow import is_random
 from tvm_triage.models.graph import Node
-from tvm_triage.models.model import CutError, Expose, Model
+from tvm_triage.models.model import CutError, Expose, Model, type_of
 from tvm_triage.probe.case import Case
-from tvm_triage.probe.compare import Difference, type_of
+from tvm_triage.probe.compare import Difference
 from tvm_triage.probe.judge import differences
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.parallel import in_order
@@ -151,5 +151,5 @@ def _node_error(model: Model, node: Node, apart: dict[str, Difference], joined: 
     wrong = [difference for difference in alone if difference.kind]
     harmless = harmless_reason(model, node, wrong) if wrong else None
     worst = max(alone or in_graph, key=lambda difference: difference.error, default=None)
-    largest = [max((difference.error for difference in found), default=None) for found in (alone, in_graph)]
-    return NodeError(node.name, worst.tensor if worst else "", *largest, bool(wrong) and not harmless, harmless)  # type: ignore[arg-type,call-arg]
+    own, inherited = (max((difference.error for difference in found), default=None) for found in (alone, in_graph))
+    return NodeError(node.name, worst.tensor if worst else "", own, inherited, bool(wrong) and not harmless, harmless)

@@ -50,7 +50,7 @@ class Oracle:
         whole: Case,
         start: Failing,
         static: bool = False,
-        on_step: Callable[[], None] = lambda: None,
+        on_step: Callable[[list[str]], None] = lambda suspects: None,
     ) -> None:
         """Cuts are made from `whole`; `start` is all of it, or what is left after cutting around other failures."""
         self.probe, self.whole, self.failure = probe, whole, start.outcome
@@ -75,7 +75,7 @@ class Oracle:
                     self.history.append(failing)
                 else:
                     self._not_failing.add(tuple(nodes))
-                self._on_step()
+                self._on_step(self.best.nodes)
                 if failing:
                     return nodes
         return None

@@ -18,7 +18,9 @@ def shrink_tensors(oracle: Oracle, failing: Failing) -> Iterator[Failing]:
     def is_new(model: Model) -> bool:
         shapes = (*(np.shape(value) for value in model.inputs.values() if not isinstance(value, list)),)
         key = (*shapes, *(tensor.shape for tensor in model.graph.tensors.values() if tensor.constant))
-        return key not in tried and not tried.add(key)  # type: ignore[func-returns-value]
+        was_tried = key in tried
+        tried.add(key)
+        return not was_tried
 
     def still_fails(case: Case) -> bool:
         if not oracle.is_valid(case):  # Far cheaper to find out than a compile.

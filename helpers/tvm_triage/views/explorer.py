@@ -21,10 +21,6 @@ from tvm_triage.views.widgets.source import Source
 from tvm_triage.views.widgets.transfer import Download
 
 
-def explore(report: Source) -> "Explorer":
-    return Explorer(report)
-
-
 class Explorer(Panel):
     """Each tab is built when it is first opened."""
 

@@ -21,19 +21,13 @@ _REDRAW_SECONDS = 0.4
 _DRAWN_SUSPECTS = 30
 
 
-def workbench(
-    diagnose: Callable[..., Source], examples: Mapping[str, Example], toolchains: Sequence[str] = ("relax", "relay")
-) -> "Workbench":
-    """`diagnose` is called as diagnose(model, **options, progress=watcher, stop=event). The first example is preset."""
-    return Workbench(diagnose, examples, toolchains)
-
-
 class Workbench(Panel):
-    """`report` is the latest result, for use in other cells."""
+    """`report` is the latest result, for use in other cells. The first example is preset."""
 
     def __init__(
         self, diagnose: Callable[..., Source], examples: Mapping[str, Example], toolchains: Sequence[str]
     ) -> None:
+        """`diagnose` is called as diagnose(model, **options, progress=watcher, stop=event)."""
         super().__init__()
         self._diagnose, self._stopping = diagnose, threading.Event()
         self._progress, self._showing = Progress("starting", 0), threading.Lock()

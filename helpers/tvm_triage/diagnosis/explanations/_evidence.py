@@ -7,9 +7,8 @@ import numpy as np
 
 from tvm_triage.diagnosis.work import Lead, Work
 from tvm_triage.models.graph import Node, Tensor
-from tvm_triage.models.model import CutError
+from tvm_triage.models.model import CutError, type_of
 from tvm_triage.probe.case import Case
-from tvm_triage.probe.compare import type_of
 
 
 @dataclass(frozen=True)

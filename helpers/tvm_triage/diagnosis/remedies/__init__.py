@@ -24,7 +24,7 @@ LAST = 200
 
 
 def try_remedies(work: Work, lead: Lead) -> None:
-    work.tell("trying remedies")
+    work.teller.begins("trying remedies")
     situation = Situation(work.case, lead.oracle.best, lead.finding, work.diagnosis.toolchain)
     for are_last in (False, True):
         _try_units(work, lead, situation, [unit for unit in units(__name__) if (unit.ORDER >= LAST) == are_last])

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-import onnx
-
 from tvm_triage.diagnosis.remedies._proposal import Proposal, Situation
+from tvm_triage.models.onnx.protos import copy_of
 from tvm_triage.probe.loading import pin_inputs
 
 ORDER = 50
@@ -18,8 +17,7 @@ def propose(situation: Situation) -> Iterator[Proposal]:
     shapes = {name: list(value.shape) for name, value in arrays.items() if model.flow.is_symbolic(name)}
     if not shapes:
         return
-    proto = onnx.ModelProto()
-    proto.CopyFrom(model.proto)
+    proto = copy_of(model.proto)
     pin_inputs(proto, shapes)
     if situation.toolchain.dialect == "relay":
         code = f"mod, params = relay.frontend.from_onnx(model, shape={shapes!r})"

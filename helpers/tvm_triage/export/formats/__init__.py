@@ -1,6 +1,6 @@
 """The part of a bundle that depends on the model's format.
 
-The "format" of a model's source() names a module here, whose FORMAT is an instance of Format.
+The "format" of a model's source() names a module here, whose PACKING is an instance of Packing.
 """
 
 import importlib
@@ -24,12 +24,12 @@ class Loading:
 
     imports: list[str]
     lines: list[str]
-    """They define `mod`, and on Relay `params`. main's first parameters take Format.arguments, in order."""
+    """They define `mod`, and on Relay `params`. main's first parameters take Packing.arguments, in order."""
     needs: tuple[str, ...] = ()
-    """Which of Format.files they read, from the current folder."""
+    """Which of Packing.files they read, from the current folder."""
 
 
-class Format(ABC, Generic[M]):
+class Packing(ABC, Generic[M]):
     @abstractmethod
     def files(self, model: M) -> dict[str, bytes]:
         """The reduced model as the bundle holds it, by file name."""
@@ -58,10 +58,10 @@ class Format(ABC, Generic[M]):
         raise InputError("Neutral names are only for ONNX models; save this one without them.")
 
 
-def format_of(model: Model) -> Format[Any]:
+def packing_of(model: Model) -> Packing[Any]:
     name = f"{__name__}.{model.source()['format']}"
     try:
-        found: Format[Any] = importlib.import_module(name).FORMAT
+        found: Packing[Any] = importlib.import_module(name).PACKING
     except ModuleNotFoundError as error:
         if error.name != name:
             raise

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tvm_triage.export.formats import Format, Loading
+from tvm_triage.export.formats import Loading, Packing
 from tvm_triage.export.literals import text_block
 from tvm_triage.models.ir.model import IrModel
 from tvm_triage.probe.toolchains import Toolchain
@@ -10,7 +10,7 @@ from tvm_triage.probe.toolchains import Toolchain
 MOST_INLINE_CHARACTERS, MOST_INLINE_LINES = 3000, 28
 
 
-class Program(Format[IrModel]):
+class Program(Packing[IrModel]):
     def files(self, model: IrModel) -> dict[str, bytes]:
         return model.files
 

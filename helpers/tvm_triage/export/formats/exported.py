@@ -14,4 +14,4 @@ class Exported(Program):
         yield Loading(imports, ['mod = from_exported_program(torch.export.load("model.pt2"))'], tuple(model.files))
 
 
-FORMAT = Exported()
+PACKING = Exported()

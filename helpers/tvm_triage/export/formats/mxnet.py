@@ -29,4 +29,4 @@ class Mxnet(Program):
         return [node["name"] for node in json.loads(model.files[SYMBOL])["nodes"] if node["name"] in model.inputs]
 
 
-FORMAT = Mxnet()
+PACKING = Mxnet()

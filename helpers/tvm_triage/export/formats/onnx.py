@@ -8,13 +8,13 @@ import onnx
 
 from tvm_triage.errors import InputError
 from tvm_triage.export.cold import run_script
-from tvm_triage.export.formats import Format, Loading
+from tvm_triage.export.formats import Loading, Packing
 from tvm_triage.export.literals import text_block
 from tvm_triage.export.names import NeutralNames
 from tvm_triage.models.onnx import anonymous
 from tvm_triage.models.onnx.model import OnnxModel
-from tvm_triage.models.onnx.names import all_graphs, fresh
-from tvm_triage.models.onnx.store import all_tensors
+from tvm_triage.models.onnx.names import fresh
+from tvm_triage.models.onnx.protos import all_graphs, stored_tensors
 from tvm_triage.probe.toolchains import Toolchain
 from tvm_triage.worker.arrays import Value
 
@@ -27,7 +27,7 @@ KEYWORDS = {name.lower() for name in onnx.TensorProto.DataType.keys()} | {  # no
 }
 
 
-class Onnx(Format[OnnxModel]):
+class Onnx(Packing[OnnxModel]):
     def files(self, model: OnnxModel) -> dict[str, bytes]:
         if sum(array.nbytes for array in anonymous.constants(model).values()) >= onnx.checker.MAXIMUM_PROTOBUF:
             raise InputError("The reduced model is still over 2 GB, too large for a bundle; let the search finish.")
@@ -100,10 +100,10 @@ def _printed(proto: onnx.ModelProto) -> str:
 def _numbers(proto: onnx.ModelProto) -> list[Any]:
     """The printer may round them, or leave them out."""
     attributes = [a for graph in all_graphs(proto.graph) for node in graph.node for a in node.attribute]
-    tensors = [onnx.numpy_helper.to_array(tensor) for tensor in all_tensors(proto)]
+    tensors = [onnx.numpy_helper.to_array(tensor) for tensor in stored_tensors(proto)]
     return [(a.f, list(a.floats)) for a in attributes] + [
         t.tolist() if t.dtype == object else t.tobytes() for t in tensors
     ]
 
 
-FORMAT = Onnx()
+PACKING = Onnx()

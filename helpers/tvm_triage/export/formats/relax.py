@@ -2,4 +2,4 @@
 
 from tvm_triage.export.formats._program import Text
 
-FORMAT = Text("mod = tvm.script.from_source(text)")
+PACKING = Text("mod = tvm.script.from_source(text)")

@@ -2,4 +2,4 @@
 
 from tvm_triage.export.formats._program import Text
 
-FORMAT = Text("mod, params = relay.fromtext(text), {}")
+PACKING = Text("mod, params = relay.fromtext(text), {}")

@@ -18,4 +18,4 @@ class TorchScript(Program):
         yield Loading(["import torch"], lines, needs=tuple(model.files))
 
 
-FORMAT = TorchScript()
+PACKING = TorchScript()

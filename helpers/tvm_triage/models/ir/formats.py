@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tvm_triage.errors import InputError
-from tvm_triage.models.files import as_path, decode, is_text, read_head
+from tvm_triage.files import as_path, is_text, read_head, read_model_text
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def _of_file(path: Path) -> Format | None:
     if head.startswith(_MXNET_PARAMS):
         return MXNET
     if is_text(head):
-        return _of_text(decode(path.read_bytes()))
+        return _of_text(read_model_text(path))
     if not head.startswith(b"PK"):
         return None
     try:

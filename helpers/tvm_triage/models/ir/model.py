@@ -11,7 +11,7 @@ import numpy as np
 from tvm_triage.models.generated import random_like
 from tvm_triage.models.graph import Graph, Tensor
 from tvm_triage.models.ir.stored import Stored
-from tvm_triage.models.model import CutError, Expose, Model, Reference
+from tvm_triage.models.model import CutError, Expose, Model, Reference, type_of
 from tvm_triage.worker.arrays import Value
 
 OWN_REFERENCE = (
@@ -99,7 +99,7 @@ class IrModel(Model):
             raise CutError("These nodes have no output.")
         tensors = {t: self.graph.tensor(t) for node in kept for t in node.inputs + node.outputs}
         tensors |= {name: self._input_type(tensor, static) for tensor, name in fed.items()}
-        tensors |= {tensor: replace(_type_of(value), constant=True) for tensor, value in frozen.items()}
+        tensors |= {tensor: replace(type_of(value), constant=True) for tensor, value in frozen.items()}
         rewired = tuple(replace(node, inputs=tuple(fed.get(t, t) for t in node.inputs)) for node in kept)
         constants = {t: {"dtype": value.dtype.name, "values": value.tolist()} for t, value in frozen.items()}
         plan = Plan(
@@ -126,7 +126,7 @@ class IrModel(Model):
 
     def observed_graph(self) -> Graph:
         seen = {name: value for name, value in self._known.items() if isinstance(value, np.ndarray)}
-        unknown = {name: _type_of(value) for name, value in seen.items() if self.graph.tensor(name).shape is None}
+        unknown = {name: type_of(value) for name, value in seen.items() if self.graph.tensor(name).shape is None}
         return replace(self.graph, tensors=self.graph.tensors | unknown)
 
     def warnings(self) -> list[str]:
@@ -171,7 +171,7 @@ class IrModel(Model):
     def _input_type(self, tensor: str, static: bool) -> Tensor:
         declared = self.graph.tensor(tensor)
         stays_symbolic = not static and declared.shape is not None and self.flow.is_symbolic(tensor)
-        return declared if stays_symbolic else _type_of(self.value(tensor))
+        return declared if stays_symbolic else type_of(self.value(tensor))
 
 
 class ImportedModel(IrModel):
@@ -188,7 +188,3 @@ class ImportedModel(IrModel):
 
     def warnings(self) -> list[str]:
         return self.original.warnings()
-
-
-def _type_of(value: Value) -> Tensor:
-    return Tensor(value.dtype.name, value.shape)

@@ -9,7 +9,7 @@ from typing import Any
 
 from tvm_triage import scratch
 from tvm_triage.errors import InputError
-from tvm_triage.models.files import as_path, decode
+from tvm_triage.files import as_path, read_model_text
 from tvm_triage.models.ir import formats
 from tvm_triage.models.ir.formats import Format
 
@@ -43,7 +43,7 @@ def _copy(path: Path, stored: Stored) -> None:
     if stored.kind.framework == "torch":
         shutil.copyfile(path, stored.path)
     else:
-        stored.path.write_text(decode(path.read_bytes()).replace("\r\n", "\n"), encoding="utf-8")
+        stored.path.write_text(read_model_text(path), encoding="utf-8")
 
 
 def _checkpoint(path: Path) -> tuple[Path, Path | None]:

@@ -8,7 +8,7 @@ import onnx
 
 from tvm_triage.models.graph import Node
 from tvm_triage.models.onnx.model import OnnxModel
-from tvm_triage.models.onnx.names import all_graphs
+from tvm_triage.models.onnx.protos import all_graphs, copy_of
 from tvm_triage.worker.arrays import Value
 
 Rename = Callable[[str], str]
@@ -51,7 +51,7 @@ def _configuring(node: Node) -> tuple[str, ...]:
 
 
 def with_values(model: OnnxModel, values: dict[str, Value]) -> OnnxModel:
-    proto = _copy(model.proto)
+    proto = copy_of(model.proto)
     _clear_metadata(proto)
     for field in MODEL_METADATA:
         proto.ClearField(field)
@@ -62,7 +62,7 @@ def with_values(model: OnnxModel, values: dict[str, Value]) -> OnnxModel:
 
 
 def renamed(original: onnx.ModelProto, node_name: Rename, tensor_name: Rename, dimension: Rename) -> onnx.ModelProto:
-    proto = _copy(original)
+    proto = copy_of(original)
     for index, graph in enumerate(all_graphs(proto.graph)):
         graph.name = f"body_{index}" if index else "main"
         for value in (*graph.input, *graph.output, *graph.value_info):
@@ -122,9 +122,3 @@ def _messages(message: Any) -> Iterator[Any]:
         if field.message_type is not None:
             for inner in [value] if hasattr(value, "DESCRIPTOR") else value:
                 yield from _messages(inner)
-
-
-def _copy(proto: onnx.ModelProto) -> onnx.ModelProto:
-    copy = onnx.ModelProto()
-    copy.CopyFrom(proto)
-    return copy

@@ -14,10 +14,10 @@ import onnx
 
 from tvm_triage.models.flow import Flow
 from tvm_triage.models.graph import UNKNOWN, Graph, Node, Tensor
-from tvm_triage.models.model import CutError, Expose
-from tvm_triage.models.onnx.names import bodies
+from tvm_triage.models.model import CutError, Expose, type_of
 from tvm_triage.models.onnx.parts import Parts, Scope
-from tvm_triage.models.onnx.types import tensor_of, value_info
+from tvm_triage.models.onnx.protos import bodies, copy_of
+from tvm_triage.models.onnx.types import value_info
 from tvm_triage.models.onnx.values import Values
 from tvm_triage.worker.arrays import Value
 
@@ -63,8 +63,7 @@ class Cutter:
         return None
 
     def _copy(self, node: Node) -> onnx.NodeProto:
-        copy = onnx.NodeProto()
-        copy.CopyFrom(self.parts.nodes[node.name])
+        copy = copy_of(self.parts.nodes[node.name])
         copy.ClearField("doc_string")  # Exporters put their user's stack traces here.
         copy.ClearField("metadata_props")
         copy.input[:] = [self._provide(tensor) if tensor else "" for tensor in node.inputs]
@@ -139,9 +138,9 @@ class Cutter:
         if tensor in self.parts.declared_inputs and not (self.static and isinstance(value, np.ndarray)):
             main.input.append(self.parts.declared_inputs[tensor])
         elif isinstance(value, np.ndarray):
-            main.input.append(value_info(name, self._input_type(tensor, tensor_of(value))))
+            main.input.append(value_info(name, self._input_type(tensor, type_of(value))))
         elif isinstance(value, list) and value:
-            element = value_info(name, replace(tensor_of(value[0]), shape=None)).type
+            element = value_info(name, replace(type_of(value[0]), shape=None)).type
             main.input.append(onnx.helper.make_value_info(name, onnx.helper.make_sequence_type_proto(element)))
         else:
             raise CutError(f"The type of {tensor!r} is unknown, so the model cannot be cut there.")
@@ -172,7 +171,7 @@ class Cutter:
         tensor = self.graph.tensor(name)
         if tensor.shape is None:
             with contextlib.suppress(CutError):
-                tensor = tensor_of(self.values.get(name))
+                tensor = type_of(self.values.get(name))
         if tensor.shape is None:
             return value_info(name, tensor)
         # The sizes are for TVM and the reference to work out.

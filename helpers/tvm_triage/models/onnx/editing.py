@@ -8,7 +8,8 @@ import onnx
 
 from tvm_triage.models.model import CutError
 from tvm_triage.models.onnx.model import OnnxModel
-from tvm_triage.models.onnx.names import all_graphs, fresh, make_names_unique
+from tvm_triage.models.onnx.names import fresh, make_names_unique
+from tvm_triage.models.onnx.protos import all_graphs, copy_of
 
 
 class Editor:
@@ -41,8 +42,7 @@ Rewrite = Callable[[onnx.NodeProto, Editor], bool]
 
 def edited(model: OnnxModel, nodes: Collection[str], rewrite: Rewrite) -> OnnxModel | None:
     """None if the rewrite left every node as it was."""
-    proto, editor, changed = onnx.ModelProto(), Editor(model), False
-    proto.CopyFrom(model.proto)
+    proto, editor, changed = copy_of(model.proto), Editor(model), False
     for graph in reversed(list(all_graphs(proto.graph))):  # Bodies first: replacing a node copies its bodies.
         replaced: list[onnx.NodeProto] = []
         for node in graph.node:
@@ -50,7 +50,7 @@ def edited(model: OnnxModel, nodes: Collection[str], rewrite: Rewrite) -> OnnxMo
             is_rewritten = node.name in nodes and _tried(rewrite, node, editor)
             replaced += editor.nodes if is_rewritten else [node]
             changed |= is_rewritten
-        copies = [onnx.NodeProto.FromString(node.SerializeToString()) for node in replaced]
+        copies = list(map(copy_of, replaced))
         del graph.node[:]
         graph.node.extend(copies)
     make_names_unique(proto.graph)
@@ -59,6 +59,6 @@ def edited(model: OnnxModel, nodes: Collection[str], rewrite: Rewrite) -> OnnxMo
 
 def _tried(rewrite: Rewrite, node: onnx.NodeProto, editor: Editor) -> bool:
     try:
-        return rewrite(onnx.NodeProto.FromString(node.SerializeToString()), editor)
+        return rewrite(copy_of(node), editor)
     except CutError:  # It needed a value that the reference does not have.
         return False

@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 import onnx
 
 from tvm_triage.errors import InputError
-from tvm_triage.models.files import read_head
+from tvm_triage.files import read_head
 
 _ROLE = "model's external data file"
 

@@ -8,7 +8,8 @@ from dataclasses import replace
 import onnx
 
 from tvm_triage.models.graph import Graph, Node, Tensor
-from tvm_triage.models.onnx.names import all_graphs, bodies, make_names_unique
+from tvm_triage.models.onnx.names import make_names_unique
+from tvm_triage.models.onnx.protos import all_graphs, bodies
 from tvm_triage.models.onnx.types import dtype_name, to_tensor
 
 LONGEST_ATTRIBUTE = 200

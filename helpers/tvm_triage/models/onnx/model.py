@@ -13,14 +13,15 @@ import onnx
 
 from tvm_triage import scratch
 from tvm_triage.models.graph import Graph
-from tvm_triage.models.model import Expose, Model, Reference
+from tvm_triage.models.model import Expose, Model, Reference, type_of
 from tvm_triage.models.onnx.cut import Cutter
 from tvm_triage.models.onnx.graphs import to_graph
 from tvm_triage.models.onnx.names import make_names_unique
 from tvm_triage.models.onnx.parts import Parts
+from tvm_triage.models.onnx.protos import copy_of
 from tvm_triage.models.onnx.shrink import smaller_versions
 from tvm_triage.models.onnx.store import Store
-from tvm_triage.models.onnx.types import tensor_of, to_tensor, value_info
+from tvm_triage.models.onnx.types import to_tensor, value_info
 from tvm_triage.models.onnx.values import Values
 from tvm_triage.models.shapes import fits
 from tvm_triage.worker.arrays import Value
@@ -139,7 +140,7 @@ class OnnxModel(Model):
     def misdeclared_outputs(self) -> list[str]:
         """ONNX Runtime lets this pass, but it often means that the inputs do not suit the model."""
         outputs = self.reference().outputs or {}
-        pairs = ((v.name, to_tensor(v.type), tensor_of(outputs.get(v.name))) for v in self.proto.graph.output)
+        pairs = ((v.name, to_tensor(v.type), type_of(outputs.get(v.name))) for v in self.proto.graph.output)
         return [
             f"With these inputs {name} is {actual}, although the model declares it {declared}."
             for name, declared, actual in pairs
@@ -170,12 +171,11 @@ class OnnxModel(Model):
 
     def _with_weights_as_inputs(self) -> "OnnxModel":
         """A model of token ids has no input that a rounding could move. An input overrides its initializer."""
-        proto = onnx.ModelProto()
-        proto.CopyFrom(self.proto)
+        proto = copy_of(self.proto)
         sizable = (tensor for tensor in proto.graph.initializer if np.prod(tensor.dims) >= SMALLEST_WEIGHT)
         weights = {t.name: self.store.array(t) for t in sizable if t.data_type in (t.FLOAT, t.FLOAT16, t.DOUBLE)}
         unlisted = weights.keys() - self._parts.declared_inputs.keys()
-        proto.graph.input.extend(value_info(name, tensor_of(weights[name])) for name in sorted(unlisted))
+        proto.graph.input.extend(value_info(name, type_of(weights[name])) for name in sorted(unlisted))
         return self.variant(proto, self.inputs | weights)
 
 

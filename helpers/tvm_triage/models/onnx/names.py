@@ -1,20 +1,10 @@
 """Gives every node and every tensor a name of its own."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 import onnx
 
-
-def bodies(node: onnx.NodeProto) -> list[tuple[str, onnx.GraphProto]]:
-    return [(attribute.name, attribute.g) for attribute in node.attribute if attribute.type == attribute.GRAPH]
-
-
-def all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    yield graph
-    for node in graph.node:
-        for _, body in bodies(node):
-            yield from all_graphs(body)
+from tvm_triage.models.onnx.protos import all_graphs, bodies
 
 
 def make_names_unique(graph: onnx.GraphProto) -> None:

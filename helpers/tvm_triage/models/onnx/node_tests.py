@@ -11,7 +11,7 @@ import onnx
 from onnx import numpy_helper
 
 from tvm_triage.errors import InputError
-from tvm_triage.models.files import PathLike, as_path
+from tvm_triage.files import PathLike, as_path
 
 
 def write_node_tests(folder: PathLike, count: int | None = None, seed: int = 0) -> Path:

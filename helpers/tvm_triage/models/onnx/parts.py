@@ -3,7 +3,7 @@
 import onnx
 
 from tvm_triage.models.onnx.graphs import is_constant
-from tvm_triage.models.onnx.names import bodies
+from tvm_triage.models.onnx.protos import bodies
 
 Scope = tuple[str, str] | None
 """An If or Loop and one of its bodies, or None for the main graph."""

@@ -9,11 +9,13 @@ import onnx
 from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 
-from tvm_triage import limits
 from tvm_triage.errors import InputError
-from tvm_triage.models.files import PathLike, as_path, decode, is_text, mapped, other_format, read_head
-from tvm_triage.models.onnx.contents import check_size, stored_tensors, too_deep
+from tvm_triage.files import PathLike, as_path, is_text, mapped, other_format, read_head, read_model_text
+from tvm_triage.models.graph import Graph
 from tvm_triage.models.onnx.external import check_external_data
+from tvm_triage.models.onnx.graphs import to_graph
+from tvm_triage.models.onnx.protos import copy_of, stored_tensors
+from tvm_triage.models.onnx.size import check_size, too_deep
 
 _IR_VERSION_TAG = b"\x08"  # Every writer puts this field first.
 _PROTOBUF_LIMIT = 2**31
@@ -31,8 +33,7 @@ class OnnxFile:
 def read_onnx(source: PathLike | onnx.ModelProto) -> OnnxFile:
     """Reads a binary or text model, whatever its file is called. It does not run the ONNX checker."""
     if isinstance(source, onnx.ModelProto):
-        model = OnnxFile(onnx.ModelProto(), None, source.graph.name or "model")
-        model.proto.CopyFrom(source)
+        model = OnnxFile(copy_of(source), None, source.graph.name or "model")
         homes = []
         subject = "The model"
     else:
@@ -47,16 +48,18 @@ def read_onnx(source: PathLike | onnx.ModelProto) -> OnnxFile:
     return model
 
 
+def read_graph(source: PathLike | onnx.ModelProto) -> Graph:
+    """For looking at; nothing is run."""
+    return to_graph(read_onnx(source).proto)
+
+
 def _parse(path: Path) -> onnx.ModelProto:
     head = read_head(path, "model")
     if kind := other_format(head):
         raise InputError(f"{path} is not an ONNX model: it is {kind}.")
-    size = path.stat().st_size
     if is_text(head):
-        if size > limits.MAX_TEXT_MODEL_BYTES:
-            raise InputError(f"{path} is text of over {limits.MAX_TEXT_MODEL_BYTES >> 20} MiB, the limit for a model.")
-        return _parse_text(decode(path.read_bytes()), path)
-    if size >= _PROTOBUF_LIMIT:
+        return _parse_text(read_model_text(path), path)
+    if path.stat().st_size >= _PROTOBUF_LIMIT:
         raise InputError(f"{path} is over 2 GB, which no ONNX file can be: larger weights go in external data.")
     with mapped(path) as data:
         return _parse_binary(data, path)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import onnx
 
-from tvm_triage.models.onnx.names import all_graphs
+from tvm_triage.models.onnx.protos import all_graphs, copy_of
 from tvm_triage.models.onnx.store import Store
 from tvm_triage.worker.arrays import Value
 
@@ -23,13 +23,20 @@ def smaller_versions(proto: onnx.ModelProto, inputs: dict[str, Value], store: St
     shapes |= {name: tuple(tensor.dims) for name, tensor in _constants(proto) if not _is_shape_like(tensor)}
     sizes = sorted({size for shape in shapes.values() for size in shape if size > 1}, reverse=True)
     for mapping in _size_mappings(sizes):
-        yield _resized(proto, inputs, store, lambda _name, _axis, size, m=mapping: m.get(size, size), mapping)  # type: ignore[misc]
+        yield _resized(proto, inputs, store, _everywhere(mapping), mapping)
     # Equal sizes may be a coincidence, so the long axes are also tried alone.
     axes = [(size, name, axis) for name, shape in shapes.items() for axis, size in enumerate(shape) if size > LARGE]
     for size, name, axis in sorted(axes, reverse=True):
         for new in (2, size // 2):
-            change = {(name, axis): new}
-            yield _resized(proto, inputs, store, lambda n, a, size, c=change: c.get((n, a), size), {})  # type: ignore[misc]
+            yield _resized(proto, inputs, store, _only_at((name, axis), new), {})
+
+
+def _everywhere(mapping: dict[int, int]) -> Resize:
+    return lambda name, axis, size: mapping.get(size, size)
+
+
+def _only_at(place: tuple[str, int], new: int) -> Resize:
+    return lambda name, axis, size: new if (name, axis) == place else size
 
 
 def _size_mappings(sizes: list[int]) -> Iterator[dict[int, int]]:
@@ -49,8 +56,7 @@ def _resized(
     original: onnx.ModelProto, inputs: dict[str, Value], store: Store, resize: Resize, numbers: dict[int, int]
 ) -> Version:
     """`numbers` also rewrites the sizes that stand in shape tensors, attributes and the types of bodies."""
-    proto = onnx.ModelProto()
-    proto.CopyFrom(original)
+    proto = copy_of(original)
     shrunk: dict[int, int] = {}
 
     def sliced(name: str, value: Value) -> Value:

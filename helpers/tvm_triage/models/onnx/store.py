@@ -3,7 +3,6 @@
 import itertools
 import threading
 import weakref
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ import onnx
 from onnx import external_data_helper, numpy_helper
 
 from tvm_triage import scratch
-from tvm_triage.models.onnx.names import all_graphs
+from tvm_triage.models.onnx.protos import copy_of, stored_tensors
 from tvm_triage.worker.arrays import Value
 
 # Shape inference cannot read external data, and no shape or axis list is this long.
@@ -34,7 +33,7 @@ class Store:
 
     def take_weights(self, proto: onnx.ModelProto, folder: Path | None) -> None:
         """`folder` holds the model's own external data, which is only read."""
-        for tensor in all_tensors(proto):
+        for tensor in stored_tensors(proto):
             if external_data_helper.uses_external_data(tensor):
                 self._keep(tensor, _read(tensor, folder or self.folder))
             elif tensor.HasField("raw_data"):
@@ -55,9 +54,8 @@ class Store:
 
     def with_weights(self, proto: onnx.ModelProto) -> onnx.ModelProto:
         """A copy that stands on its own."""
-        whole = onnx.ModelProto()
-        whole.CopyFrom(proto)
-        for tensor in filter(external_data_helper.uses_external_data, all_tensors(whole)):
+        whole = copy_of(proto)
+        for tensor in filter(external_data_helper.uses_external_data, stored_tensors(whole)):
             _inline(tensor, _read(tensor, self.folder))
         return whole
 
@@ -74,14 +72,6 @@ class Store:
         del tensor.external_data[:]
         for key, value in (("location", WEIGHTS), ("offset", offset), ("length", len(data))):
             tensor.external_data.add(key=key, value=str(value))
-
-
-def all_tensors(proto: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
-    graphs = list(all_graphs(proto.graph))
-    for graph in graphs:
-        yield from graph.initializer
-    for node in itertools.chain(*(graph.node for graph in graphs), *(function.node for function in proto.functions)):
-        yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
 
 
 def _inline(tensor: onnx.TensorProto, data: bytes) -> None:

@@ -1,10 +1,9 @@
-"""Between ONNX's types, the neutral graph's, and those of values."""
+"""Between ONNX's types and the neutral graph's."""
 
 import numpy as np
 import onnx
 
 from tvm_triage.models.graph import UNKNOWN, Tensor
-from tvm_triage.worker.arrays import Value
 
 
 def dtype_name(element_type: int) -> str | None:
@@ -28,12 +27,6 @@ def to_tensor(proto: onnx.TypeProto) -> Tensor:
         for dim in proto.tensor_type.shape.dim
     )
     return Tensor(dtype_name(proto.tensor_type.elem_type), shape)
-
-
-def tensor_of(value: Value) -> Tensor:
-    if not isinstance(value, np.ndarray):
-        return Tensor("optional" if value is None else "sequence")
-    return Tensor("string" if value.dtype.kind in "OSU" else value.dtype.name, value.shape)
 
 
 def value_info(name: str, tensor: Tensor) -> onnx.ValueInfoProto:

@@ -15,11 +15,10 @@ import onnx
 
 from tvm_triage.models.generated import random_like
 from tvm_triage.models.graph import Graph, Node, Tensor
-from tvm_triage.models.model import CutError, Reference
-from tvm_triage.models.onnx.names import bodies
+from tvm_triage.models.model import CutError, Reference, type_of
 from tvm_triage.models.onnx.parts import Parts
+from tvm_triage.models.onnx.protos import bodies
 from tvm_triage.models.onnx.store import Store
-from tvm_triage.models.onnx.types import tensor_of
 from tvm_triage.worker.arrays import Value, is_native
 
 STRETCH = 400
@@ -74,7 +73,7 @@ class Values:
         return self._tensors[name]
 
     def types_so_far(self) -> dict[str, Tensor]:
-        return {n: v.tensor if isinstance(v, _Parked) else tensor_of(v) for n, v in list(self._values.items())}
+        return {n: v.tensor if isinstance(v, _Parked) else type_of(v) for n, v in list(self._values.items())}
 
     def rejected_node(self) -> str | None:
         self._work_until(lambda: self._rejected is not None)
@@ -149,4 +148,4 @@ class Values:
             return value
         path = self._store.new_path(".npy")
         np.save(path, value)
-        return _Parked(path, tensor_of(value))
+        return _Parked(path, type_of(value))

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tvm_triage.errors import ToolchainError
+from tvm_triage.files import as_path
 from tvm_triage.probe.toolchains import frameworks, relay, settings
 from tvm_triage.probe.toolchains.commands import Progress
 from tvm_triage.probe.toolchains.inspection import inspect
@@ -158,7 +159,7 @@ def _is_path(text: str) -> bool:
 
 def _python_at(text: str) -> str:
     """The path is never resolved: a venv's Python is a link, and what it points to lacks the venv's packages."""
-    path = Path(os.path.expanduser(text if _is_path(text) else shutil.which(text) or text)).absolute()  # noqa: PTH111
+    path = as_path(text if _is_path(text) else shutil.which(text) or text).absolute()
     if os.path.isdir(path):  # noqa: PTH112
         if not python_in(path).exists():
             raise ToolchainError(f"{text} is a folder with no Python in it: give the Python that can import TVM.")

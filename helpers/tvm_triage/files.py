@@ -3,11 +3,13 @@
 import codecs
 import mmap
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from tvm_triage import limits
 from tvm_triage.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -30,6 +32,8 @@ _SIGNATURES_AT_4 = {b"TFL3": "a TensorFlow Lite model", b"ORTM": "a model in ONN
 
 
 def as_path(source: PathLike) -> Path:
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"A file's path is needed here, not {type(source).__name__}.")
     return Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on a name such as "~x.onnx")
 
 
@@ -86,6 +90,12 @@ def other_format(head: bytes) -> str | None:
 def decode(data: bytes) -> str:
     """Text as editors and PowerShell save it."""
     return data.decode("utf-16" if data.startswith(_UTF16_MARKS) else "utf-8-sig", errors="replace")
+
+
+def read_model_text(path: Path) -> str:
+    if path.stat().st_size > limits.MAX_TEXT_MODEL_BYTES:
+        raise InputError(f"{path} is text of over {limits.MAX_TEXT_MODEL_BYTES >> 20} MiB, the limit for a model.")
+    return re.sub(r"\r\n?", "\n", decode(path.read_bytes()))
 
 
 def is_text(head: bytes) -> bool:
