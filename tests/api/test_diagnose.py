@@ -96,6 +96,9 @@ def test_a_stopped_search_gives_the_best_so_far():
     assert (report.verdict, report.diagnosis.finished) == ("failed", False)
     assert {"MatMul_14", "MatMul_15"} < set(report.finding.culprits) < set(report.diagnosis.graph.names)
     assert "narrowed it only" in report.finding.explanation
+    assert not report.to_json()["findings"][0]["bisected"]
+    shown = report._repr_mimebundle_()["text/html"]
+    assert "Suspects" in shown and "culprit" not in shown
 
 
 def test_a_budget_spent_before_any_verdict_is_not_called_healthy():

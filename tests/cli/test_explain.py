@@ -1,22 +1,15 @@
-import argparse
 import io
 import json
 from pathlib import Path
 
-import pytest
-
 from support import DATA
-from tvm_triage.cli import explain
-from tvm_triage.errors import InputError
+from tvm_triage.cli import main
 
 ERROR = Path(__file__).parents[1] / "logs/errors/ort-inconsistent-inputs.txt"
 
 
 def run(*arguments):
-    parser = argparse.ArgumentParser()
-    explain.add_parser(parser.add_subparsers())
-    args = parser.parse_args(["explain", *map(str, arguments)])
-    return args.run(args)
+    return main(["explain", *map(str, arguments)])
 
 
 def test_the_model_gives_the_nodes(capsys):
@@ -44,6 +37,6 @@ def test_an_ascii_terminal_gets_escapes(tmp_path, monkeypatch):
     assert rb"a \u2192 b" in terminal.buffer.getvalue()
 
 
-def test_a_folder_is_refused(tmp_path):
-    with pytest.raises(InputError, match="Cannot read"):
-        run(tmp_path)
+def test_a_folder_is_refused(tmp_path, capsys):
+    assert run(tmp_path) == 2
+    assert "Cannot read" in capsys.readouterr().err

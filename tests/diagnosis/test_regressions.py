@@ -1,6 +1,7 @@
 """Faults of our own that onnx's node tests brought out."""
 
 import gc
+import sys
 
 import numpy as np
 import pytest
@@ -33,6 +34,15 @@ def test_an_unsupported_operator_whose_body_has_no_values():
     finding = tt.diagnose(model, quick=True, progress=False).finding
     assert finding.at_fault == "apply"
     assert "without any one of them" not in finding.explanation
+
+
+def test_a_node_that_cannot_be_cut_away_is_not_called_needed():
+    """Nothing is known of what an unknown operator gives, so no cut can begin behind it."""
+    model = model_of("g (float[2] x) => (float[2] y) { [odd] a = custom.Odd(x)  [bad] y = NoSuchOperator(a) }")
+    check = [sys.executable, "-c", "import onnx, sys; onnx.checker.check_model(sys.argv[1])", "{}"]
+    finding = tt.diagnose(model, check=check, fail_regex="No Op registered", quick=True, progress=False).finding
+    assert finding.culprits == ["odd", "bad"]
+    assert "Fewer may be" in finding.explanation
 
 
 def test_a_wrong_result_that_cannot_be_traced_blames_no_node():

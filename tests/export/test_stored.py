@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import tvm_triage as tt
 from tvm_triage.export.stored import report_bytes
@@ -83,3 +85,25 @@ def test_a_loaded_report_makes_no_bundle(tmp_path):
     with pytest.raises(tt.InputError, match="loaded from a file"):
         tt.load(VERSION_1).save(tmp_path / "again")
     assert list(tmp_path.iterdir()) == []
+
+
+def places_in(value):
+    keys = value if isinstance(value, dict) else range(min(len(value), 2)) if isinstance(value, list) else ()
+    return [place for key in keys for place in [(value, key), *places_in(value[key])]]
+
+
+@settings(derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.integers(0, 10**6), st.sampled_from([None, -1, 10**9, "", "other", [], {}, True]))
+def test_any_one_changed_value_gives_a_report_that_prints_or_a_sentence(tmp_path, number, value):
+    def change(stored):
+        places = places_in(stored["diagnosis"])
+        holder, key = places[number % len(places)]
+        holder[key] = value
+
+    (tmp_path / "report.json").write_bytes(changed(change))
+    try:
+        report = tt.load(tmp_path)
+    except tt.InputError as error:
+        assert "is damaged" in str(error)
+    else:
+        assert "fails" in repr(report)

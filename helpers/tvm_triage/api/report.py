@@ -1,7 +1,6 @@
 """What diagnose() returns."""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tvm_triage.api.case import Case, wrapped
@@ -11,6 +10,7 @@ from tvm_triage.diagnosis.work import Work
 from tvm_triage.errors import InputError
 from tvm_triage.files import as_path
 from tvm_triage.models.onnx.model import OnnxModel
+from tvm_triage.models.onnx.saving import save_onnx
 from tvm_triage.probe import pool
 from tvm_triage.probe.outcome import Outcome
 
@@ -105,11 +105,7 @@ class Report:
         model = models.get(remedy.file or "") if remedy else next(iter(models.values()), None)
         if not isinstance(model, OnnxModel):
             raise InputError("There is no repaired model: no such remedy worked, or the report was loaded from a file.")
-        try:
-            with Path(path).open("xb") as file:
-                file.write(model.file_bytes())
-        except FileExistsError:
-            raise InputError(f"{os.fspath(path)} exists already; choose another name.") from None
+        save_onnx(model, as_path(path))
 
     def probe_alone(self, node: str) -> Outcome:
         return self._alone(node).probe()

@@ -8,7 +8,7 @@ from typing import Any
 
 from tvm_triage.errors import InputError, ToolchainError
 from tvm_triage.probe import toolchains
-from tvm_triage.probe.toolchains import Toolchain, ToolchainInfo
+from tvm_triage.probe.toolchains import Toolchain, ToolchainInfo, frameworks
 
 SCHEMA = 1
 
@@ -40,11 +40,15 @@ def add_parser(subparsers: "argparse._SubParsersAction[Any]") -> None:
 
 def _list(_: argparse.Namespace) -> int:
     rows = {name: f"not installed: try `tvm-triage toolchains check {name}`" for name in toolchains.names()}
-    rows |= {toolchain.name: _origin(toolchain) for toolchain in toolchains.installed()}
+    rows |= {toolchain.name: _origin(toolchain) for toolchain in _installed()}
     width = max(map(len, rows))
     for name, origin in rows.items():
         print(f"{name:{width}}  {origin}")
     return 0
+
+
+def _installed() -> list[Toolchain]:
+    return [*toolchains.installed(), *frameworks.installed()]
 
 
 def _origin(toolchain: Toolchain) -> str:
@@ -72,7 +76,7 @@ def _assignment(text: str) -> tuple[str, str]:
 
 def _check(args: argparse.Namespace) -> int:
     """One broken toolchain does not hide the others."""
-    results = {name: _try(name) for name in args.names or [toolchain.name for toolchain in toolchains.installed()]}
+    results = {name: _try(name) for name in args.names or [toolchain.name for toolchain in _installed()]}
     working = {name: info for name, info in results.items() if isinstance(info, ToolchainInfo)}
     errors = {name: error for name, error in results.items() if isinstance(error, str)}
     if args.json:

@@ -43,6 +43,8 @@ class Finding:
     """Equal for the same failure in another model."""
     culprits: list[str] = field(default_factory=list)
     """The nodes of the reduced model, by their names in the user's."""
+    bisected: bool = True
+    """False if the search did not get to cut the model down. The culprits are then only suspects."""
     at_fault: str | None = None
     chain: list[str] = field(default_factory=list)
     """The nodes from where the trouble starts to where it hurts."""

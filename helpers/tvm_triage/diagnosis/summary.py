@@ -61,6 +61,7 @@ def _finding_json(finding: Finding) -> dict[str, Any]:
         "first_bad_pass": passes.first_bad[0] if passes and passes.first_bad else None,
         "cured_by_disabling": finding.cured_by_disabling,
         "culprits": finding.culprits,
+        "bisected": finding.bisected,
         "at_fault": finding.at_fault,
         "chain": finding.chain,
         "alike": finding.alike,
@@ -76,7 +77,7 @@ def _finding_lines(finding: Finding) -> list[str]:
     fields = [
         ("stage", f"{finding.stage} ({finding.symptom}{', comes and goes' if finding.flaky else ''})"),
         ("pass", finding.pass_name),
-        ("nodes", listed(finding.culprits)),
+        ("nodes" if finding.bisected else "suspects", listed(finding.culprits)),
         ("at fault", finding.at_fault if finding.culprits != [finding.at_fault] else None),
         ("function", function and f"{function.name}, from {listed(function.nodes) or 'these nodes'}"),
         ("message", finding.message),

@@ -31,7 +31,8 @@ class Lead:
         best = self.reproduction
         self.finding.culprits, self.finding.steps = list(best.nodes), list(self.oracle.steps)
         self.finding.error_text = best.outcome.error_text
-        if self.is_minimal or len(best.nodes) == 1:  # Otherwise the first node is no likelier than any other.
+        self.finding.bisected = self.is_minimal or len(best.nodes) == 1
+        if self.finding.bisected:  # Otherwise the first node is no likelier than any other.
             self.finding.at_fault = self.finding.at_fault or next(iter(best.nodes), None)
         if best.outcome.symptom == "mismatch":
             self.finding.message = self.oracle.best.outcome.message

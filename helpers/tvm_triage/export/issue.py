@@ -98,7 +98,7 @@ def _actual(diagnosis: Diagnosis, finding: Finding) -> Iterator[str]:
         "First bad pass": first_bad and f"{code(first_bad[0])}, run {first_bad[1]}",
         "Cured by disabling": ", ".join(map(code, finding.cured_by_disabling)),
         "Function": finding.function and code(finding.function.name),
-        "Nodes": nodes,
+        "Nodes" if finding.bisected else "Suspects": nodes,
     }
     yield "\n".join(f"- {label}: {fact}" for label, fact in facts.items() if fact)
     yield plain(finding.explanation)

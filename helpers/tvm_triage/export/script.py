@@ -1,7 +1,6 @@
 """repro.py: what worker/compile.py does for one case, in plain TVM, up to the stage that fails."""
 
 import math
-import platform
 from dataclasses import dataclass
 
 from tvm_triage.diagnosis.plain_code import build_lines
@@ -11,6 +10,7 @@ from tvm_triage.probe.case import Case
 from tvm_triage.probe.judge import leaves
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.toolchains import ToolchainInfo
+from tvm_triage.worker.target_text import machine
 
 SCRIPT, PREPARE, INPUTS, EXPECTED = "repro.py", "prepare.py", "inputs.npz", "expected.npz"
 WRONG = "TVM's result is wrong"
@@ -96,9 +96,7 @@ def _watchdog(failure: Outcome) -> list[str]:
 def _load(case: Case, failure: Outcome, dialect: str) -> list[str]:
     """Loading is part of code generation, since LLVM's JIT is lazy."""
     target = str(failure.target)
-    is_foreign = "mtriple" in target and platform.machine().replace("arm64", "aarch64") not in target.replace(
-        "arm64", "aarch64"
-    )
+    is_foreign = "mtriple" in target and machine() not in target.replace("arm64", "aarch64")
     if failure.stage == "pass" or (failure.stage == "codegen" and is_foreign):
         return []
     lines = [f"device = {'tvm.cpu()' if 'llvm' in target.split('host')[0] else 'tvm.device(target.kind.name)'}"]

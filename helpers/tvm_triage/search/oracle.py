@@ -61,10 +61,17 @@ class Oracle:
         )
         self._on_step = on_step
         self._not_failing: set[tuple[str, ...]] = set()
+        self._no_model: set[tuple[str, ...]] = set()
 
     @property
     def best(self) -> Failing:
         return self.history[-1]
+
+    @property
+    def each_is_needed(self) -> bool:
+        """After a bisection: no node had to stay merely because the others make no valid model without it."""
+        nodes = self.best.nodes
+        return self._no_model.isdisjoint(tuple(name for name in nodes if name != gone) for gone in nodes)
 
     def first_failing(self, candidates: Iterable[list[str]]) -> list[str] | None:
         untried = (nodes for nodes in candidates if tuple(nodes) not in self._not_failing)
@@ -86,10 +93,13 @@ class Oracle:
             try:
                 case = self.whole.cut(nodes, static=static)
             except CutError:
+                self._no_model.add(tuple(nodes))
                 break
             verdict, outcome = self.try_case(case)
             if verdict != "unresolved":
                 return verdict, Failing(nodes, case, outcome) if verdict == "same" else None
+            if outcome.signature == self.failure.signature:
+                self._no_model.add(tuple(nodes))
         return "unresolved", None
 
     def try_case(

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import ast
 import os
 import re
-import textwrap
 import zlib
 from pathlib import Path
 from types import ModuleType
@@ -17,30 +15,9 @@ from tvm import relax
 from . import relax as dialect
 from .arrays import Value
 from .events import Events, OptionError
+from .excerpts import relax_script
 from .relax_table import MADE_BY, RelaxTable, cut, name_of
 from .tables import InvalidCut
-
-
-def _script(text: str) -> str:
-    """The first module or function, with the plain values defined before it. Other lines are blanked, not run."""
-    text = textwrap.dedent(re.sub(r"^```.*$", "", text, flags=re.M))
-    try:
-        statements = ast.parse(text).body
-    except SyntaxError as error:
-        raise OptionError(f"Line {error.lineno} of the TVMScript is not Python: {error.msg}.") from error
-    lines, kept = text.split("\n"), [""] * (text.count("\n") + 1)
-    for statement in statements:
-        decorators = getattr(statement, "decorator_list", [])
-        start = min(part.lineno for part in (statement, *decorators)) - 1
-        is_last = bool(decorators) and bool(re.search(r"ir_module|\.function", lines[start]))
-        if is_last or isinstance(statement, ast.Assign):
-            kept[start : statement.end_lineno] = lines[start : statement.end_lineno]
-        if is_last:
-            break
-    script = "\n".join(kept)
-    if "metadata[" in script and not re.search(r"^metadata\s*=", script, re.M):
-        raise OptionError("The TVMScript lacks its weights: print it with mod.script(show_meta=True).")
-    return script
 
 
 def _parsed(path: Path) -> Any:
@@ -48,7 +25,7 @@ def _parsed(path: Path) -> Any:
     kept = path.with_name(f"parsed-{zlib.crc32(str(tvm.__file__).encode())}.json")
     if kept.exists():
         return tvm.ir.load_json(kept.read_text(encoding="utf-8"))
-    parsed = tvm.script.from_source(_script(path.read_text(encoding="utf-8")))
+    parsed = tvm.script.from_source(relax_script(path.read_text(encoding="utf-8")))
     draft = kept.with_suffix(f".{os.getpid()}")
     draft.write_text(tvm.ir.save_json(parsed), encoding="utf-8")
     draft.replace(kept)

@@ -10,6 +10,7 @@ import tvm
 from tvm import relay
 
 from .events import OptionError
+from .excerpts import end_of_block, relay_code
 
 METADATA = "#[metadata]"
 CONSTANT = re.compile(r"meta\[relay\.Constant\]\[(\d+)\](?: /\* ty=(?:Tensor\[\(([\d, ]*)\), (\w+)\]|(\w+)))?")
@@ -21,7 +22,7 @@ LARGEST_SHAPE = 8
 class RelayText:
     def __init__(self, text: str) -> None:
         code, mark, metadata = text.partition(METADATA)
-        self._code = _with_main(_definitions(code))
+        self._code = relay_code(code)
         self._metadata = mark + metadata[: metadata.rfind("}") + 1]
         self._constants = [] if mark else _seeded_constants(self._code)
         self.warnings = [SEEDED] if self._constants else []
@@ -37,43 +38,13 @@ class RelayText:
     def spans(self) -> dict[str, str]:
         """The printer notes in a comment which node of the first model each line came from."""
         main = self._code[self._code.find("def @main") :]
-        lines = re.findall(r"^  (?:let )?(%\w+)?.* span=(\S+?):\d+:\d+ \*/;?$", main[: _end_of_block(main, 0)], re.M)
+        lines = re.findall(r"^  (?:let )?(%\w+)?.* span=(\S+?):\d+:\d+ \*/;?$", main[: end_of_block(main, 0)], re.M)
         return {name: span for name, span in lines if span != "from_string"}
 
     def _parse(self, code: str) -> Any:
         parse = getattr(relay, "parse", None) or tvm.parser.parse  # Moved in 0.12.
         table = {"relay.Constant": self._constants} if self._constants else None
         return parse(f'#[version = "0.0.5"]\n{code}\n{self._metadata}', "from_string", None, table)
-
-
-def _definitions(text: str) -> str:
-    """Drops the words around them. A lone fn loses the mark of a fused function, which main cannot have."""
-    starts = [found.start() for found in re.finditer(r"\bdef @[^\s(]+\s*[(\[]|^type \w+", text, re.M)]
-    if any(text.startswith("def", start) for start in starts):
-        return "\n".join(text[start : _end_of_block(text, start)] for start in starts)
-    start = next(re.finditer(r"\bfn \((?:%|\))", text)).start()
-    function = text[start + len("fn ") : _end_of_block(text, start)]
-    head, brace, body = function.partition("{")
-    attribute = r"(?:,\s*|(?<=\())\w+=(?:\"[^\"]*\"|\[[^\]]*\]|meta\[[\w.]+\]\[\d+\]|[\w.-]+)(?=\s*[,)])"
-    return "def @main" + re.sub(attribute, "", head) + brace + body
-
-
-def _end_of_block(text: str, start: int) -> int:
-    depth = 0
-    for token in re.compile(r'/\*.*?\*/|//[^\n]*|"[^"\n]*"|[{}]', re.S).finditer(text, start):
-        depth += {"{": 1, "}": -1}.get(token[0], 0)
-        if token[0] == "}" and depth == 0:
-            return token.end()
-    raise OptionError("The Relay text is cut short: a function lacks its closing brace.")
-
-
-def _with_main(code: str) -> str:
-    names = re.findall(r"\bdef (@[^\s(\[]+)", code)
-    if "@main" in names:
-        return code
-    if len(names) != 1:
-        raise OptionError(f"The Relay text has no @main, only {', '.join(names)}.")
-    return re.sub(re.escape(names[0]) + r"\b", "@main", code)
 
 
 def _seeded_constants(code: str) -> list[Any]:

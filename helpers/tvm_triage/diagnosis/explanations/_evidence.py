@@ -29,7 +29,7 @@ class Evidence:
         self.flow = work.case.model.flow
         self.toolchain = work.diagnosis.toolchain
         self.culprits: list[Node] = [self.graph.node(name) for name in lead.finding.culprits]
-        self.is_minimal = lead.is_minimal or len(self.culprits) == 1
+        self.each_is_needed = lead.oracle.each_is_needed
         self.is_first = lead is work.leads[0]
         self.tvm_types: dict[str, Tensor] = lead.detail.types if lead.detail else {}
         self._oracle, self._may_probe = lead.oracle, may_probe

@@ -8,7 +8,7 @@ ORDER = 50
 
 def explain(evidence: Evidence) -> Explanation | None:
     inner = [node for node in evidence.culprits if node.parent]
-    if not inner or not evidence.is_minimal or inner[0].parent is None:
+    if not inner or not evidence.finding.bisected or inner[0].parent is None:
         return None
     place = f"the {inner[0].body} of {inner[0].parent}"
     if inner[0].parent not in evidence.finding.culprits:

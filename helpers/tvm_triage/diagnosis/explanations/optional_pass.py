@@ -16,4 +16,4 @@ def explain(evidence: Evidence) -> Explanation | None:
     text += f", although {raiser} is where it shows." if raiser and raiser != passes.first_bad[0] else "."
     if len(passes.cure) > 1:
         return Explanation(f"{text} It takes skipping {listed(passes.cure)} to cure it: no one of them is enough.")
-    return Explanation(f"{text} The build can do without {passes.cure[0]}, and is then right.")
+    return Explanation(f"{text} The build can do without {passes.cure[0]}, and then does not fail.")

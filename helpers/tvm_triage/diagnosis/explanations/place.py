@@ -17,13 +17,15 @@ def explain(evidence: Evidence) -> Explanation:
         compiler, place = "The command", ""
     text = f"{compiler} {DOES[finding.symptom]}{place}."
     names = listed(graph.label(node.name) for node in nodes)
-    if not evidence.is_minimal:
+    if not finding.bisected:
         text += f" The search has narrowed it only to {counted(len(nodes), 'node')}."
     elif len(nodes) == 1:
         given = listed(str(graph.tensor(tensor)) for tensor in nodes[0].inputs if tensor)
         text += f" {names} alone is enough{f', given {given}' if given else ''}."
     elif finding.symptom == "hang" or unsupported_operators(finding.message):  # The others are only its body.
         text += f" {names} are enough."
+    elif not evidence.each_is_needed:
+        text += f" {names} are enough. Fewer may be, but some smaller cuts make no valid model to try."
     elif nodes:
         text += f" It takes {names} together: without any one of them the failure goes away."
     if len(nodes) > 1 and evidence.outcome.node in finding.culprits and evidence.outcome.pass_name is None:

@@ -10,7 +10,7 @@ def explain(evidence: Evidence) -> Explanation | None:
     """The search leaves a dimension symbolic only if the same nodes with it pinned did not fail this way."""
     reduced, graph = evidence.reduced.model, evidence.graph
     severed = [name for name in reduced.inputs if reduced.flow.is_symbolic(name) and evidence.flow.is_symbolic(name)]
-    if not severed or not evidence.is_minimal or evidence.finding.symptom == "hang":
+    if not severed or not evidence.finding.bisected or evidence.finding.symptom == "hang":
         return None
     hurt = next((node for node in evidence.culprits if severed[0] in node.inputs), None)
     if hurt is None:

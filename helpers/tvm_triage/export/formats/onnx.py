@@ -29,7 +29,7 @@ KEYWORDS = {name.lower() for name in onnx.TensorProto.DataType.keys()} | {  # no
 
 class Onnx(Packing[OnnxModel]):
     def files(self, model: OnnxModel) -> dict[str, bytes]:
-        if sum(array.nbytes for array in anonymous.constants(model).values()) >= onnx.checker.MAXIMUM_PROTOBUF:
+        if not model.fits_one_file:
             raise InputError("The reduced model is still over 2 GB, too large for a bundle; let the search finish.")
         return {FILE: model.file_bytes()}
 
@@ -61,10 +61,9 @@ class Onnx(Packing[OnnxModel]):
 
 def _faithful_text(model: OnnxModel, toolchain: Toolchain) -> str | None:
     """None unless it is short, and the toolchain's own onnx reads the same model back from it."""
-    proto = model.store.with_weights(model.proto)
-    if proto.ByteSize() > LARGEST_INLINE_BYTES:
+    if model.store.size(model.proto) > LARGEST_INLINE_BYTES:
         return None
-    proto = _with_plain_names(proto)
+    proto = _with_plain_names(model.store.with_weights(model.proto))
     text = _printed(proto)
     if len(text) > MOST_INLINE_CHARACTERS or text.count("\n") > MOST_INLINE_LINES:
         return None

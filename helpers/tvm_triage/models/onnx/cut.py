@@ -84,7 +84,7 @@ class Cutter:
                 value = self.values.tensor(result.name)
                 result.name += f"_result{len(inner.node)}"
                 inner.node.append(onnx.helper.make_node("Constant", [], [result.name], value=value))
-        for field in ("node", "initializer", "value_info"):
+        for field in ("node", "initializer", "sparse_initializer", "value_info"):
             body.ClearField(field)
         body.MergeFrom(inner)
 
@@ -124,7 +124,8 @@ class Cutter:
         if isinstance(constant, onnx.NodeProto):
             into.node.append(constant)
             return
-        into.initializer.append(constant)
+        is_sparse = isinstance(constant, onnx.SparseTensorProto)
+        (into.sparse_initializer if is_sparse else into.initializer).append(constant)
         if tensor in self.parts.declared_inputs:
             into.input.append(self.parts.declared_inputs[tensor])
 

@@ -51,6 +51,8 @@ def _tensors(graph: onnx.GraphProto) -> dict[str, Tensor]:
         tensors |= {value.name: to_tensor(value.type) for value in (*scope.value_info, *scope.output, *scope.input)}
         for weight in scope.initializer:
             tensors[weight.name] = Tensor(dtype_name(weight.data_type), tuple(weight.dims), constant=True)
+        for sparse in scope.sparse_initializer:
+            tensors[sparse.values.name] = Tensor(dtype_name(sparse.values.data_type), tuple(sparse.dims), constant=True)
         for node in filter(is_constant, scope.node):
             tensors[node.output[0]] = replace(tensors.get(node.output[0], Tensor()), constant=True)
     return tensors

@@ -70,6 +70,10 @@ class OnnxModel(Model):
         """Without its large weights it can still be drawn."""
         return bytes((self.store.with_weights(self.proto) if weights else self.proto).SerializeToString())
 
+    @property
+    def fits_one_file(self) -> bool:
+        return self.store.size(self.proto) < onnx.checker.MAXIMUM_PROTOBUF
+
     def variant(self, proto: onnx.ModelProto, inputs: dict[str, Value] | None = None) -> "OnnxModel":
         """Another model that shares this one's stored weights."""
         return OnnxModel(self.name, proto, self.inputs if inputs is None else inputs, self.store, self._run)

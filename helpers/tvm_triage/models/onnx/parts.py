@@ -13,15 +13,16 @@ class Parts:
     def __init__(self, proto: onnx.ModelProto) -> None:
         self.nodes: dict[str, onnx.NodeProto] = {}
         self.file_order: dict[str, int] = {}
-        self.constants: dict[str, onnx.TensorProto | onnx.NodeProto] = {}
+        self.constants: dict[str, onnx.TensorProto | onnx.SparseTensorProto | onnx.NodeProto] = {}
         self.scope_of: dict[str, Scope] = {}
         """For constants and the inputs of bodies."""
         self.declared_inputs = {value.name: value for value in proto.graph.input}
         self._collect(proto.graph, None)
 
     def _collect(self, graph: onnx.GraphProto, scope: Scope) -> None:
-        self.constants |= {tensor.name: tensor for tensor in graph.initializer}
-        self.scope_of |= {value.name: scope for value in (*graph.input, *graph.initializer)}
+        weights = {t.name: t for t in graph.initializer} | {t.values.name: t for t in graph.sparse_initializer}
+        self.constants |= weights
+        self.scope_of |= dict.fromkeys([*weights, *(value.name for value in graph.input)], scope)
         for node in graph.node:
             for name, body in bodies(node):
                 self._collect(body, (node.name, name))

@@ -3,7 +3,9 @@
 import itertools
 import threading
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import onnx
@@ -55,23 +57,46 @@ class Store:
     def with_weights(self, proto: onnx.ModelProto) -> onnx.ModelProto:
         """A copy that stands on its own."""
         whole = copy_of(proto)
-        for tensor in filter(external_data_helper.uses_external_data, stored_tensors(whole)):
+        for tensor in _external(whole):
             _inline(tensor, _read(tensor, self.folder))
         return whole
+
+    def size(self, proto: onnx.ModelProto) -> int:
+        """In bytes, with its weights."""
+        return int(proto.ByteSize()) + sum(int(_place(tensor)["length"]) for tensor in _external(proto))
+
+    def with_weights_in(self, proto: onnx.ModelProto, file: BinaryIO, location: str) -> onnx.ModelProto:
+        """A copy whose large weights are written to `file`, which is to lie beside it as `location`."""
+        moved = copy_of(proto)
+        for tensor in _external(moved):
+            _append(tensor, _read(tensor, self.folder), file, location)
+        return moved
 
     def _keep(self, tensor: onnx.TensorProto, data: bytes) -> None:
         if len(data) <= LARGEST_INLINE:
             _inline(tensor, data)
             return
         with self._lock, scratch.writing(), (self.folder / WEIGHTS).open("ab") as file:
-            file.write(bytes(-file.tell() % ALIGNMENT))
-            offset = file.tell()
-            file.write(data)
-        tensor.ClearField("raw_data")
-        tensor.data_location = tensor.EXTERNAL
-        del tensor.external_data[:]
-        for key, value in (("location", WEIGHTS), ("offset", offset), ("length", len(data))):
-            tensor.external_data.add(key=key, value=str(value))
+            _append(tensor, data, file, WEIGHTS)
+
+
+def _external(proto: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
+    return filter(external_data_helper.uses_external_data, stored_tensors(proto))
+
+
+def _place(tensor: onnx.TensorProto) -> dict[str, str]:
+    return {entry.key: entry.value for entry in tensor.external_data}
+
+
+def _append(tensor: onnx.TensorProto, data: bytes, file: BinaryIO, location: str) -> None:
+    file.write(bytes(-file.tell() % ALIGNMENT))
+    offset = file.tell()
+    file.write(data)
+    tensor.ClearField("raw_data")
+    tensor.data_location = tensor.EXTERNAL
+    del tensor.external_data[:]
+    for key, value in (("location", location), ("offset", offset), ("length", len(data))):
+        tensor.external_data.add(key=key, value=str(value))
 
 
 def _inline(tensor: onnx.TensorProto, data: bytes) -> None:
@@ -82,7 +107,7 @@ def _inline(tensor: onnx.TensorProto, data: bytes) -> None:
 
 
 def _read(tensor: onnx.TensorProto, folder: Path) -> bytes:
-    place = {entry.key: entry.value for entry in tensor.external_data}
+    place = _place(tensor)
     with (folder / place["location"]).open("rb") as file:
         file.seek(int(place.get("offset", 0)))
         data: bytes = file.read(int(place.get("length", -1)))

@@ -57,7 +57,7 @@ class Values:
         constant = self._parts.constants.get(name)
         if isinstance(constant, onnx.TensorProto):
             return self._store.array(constant)
-        if constant is not None and len(constant.attribute) == 1:
+        if isinstance(constant, onnx.NodeProto) and len(constant.attribute) == 1:
             value = onnx.helper.get_attribute_value(constant.attribute[0])
             if isinstance(value, onnx.TensorProto):
                 return self._store.array(value)

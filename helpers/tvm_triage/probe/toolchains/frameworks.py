@@ -41,13 +41,21 @@ def venv(name: str) -> Venv:
 
 
 def ready(name: str, on_progress: Progress) -> Toolchain:
-    dialect, _, framework = name.partition("-")
-    if dialect == "relay" and (obstacle := relay.obstacle()):
+    if name.startswith("relay") and (obstacle := relay.obstacle()):
         raise ToolchainError(f"{obstacle} {relay.OWN_BUILD}")
-    env = ISOLATION | preloading(framework)
-    toolchain = Toolchain(name, str(venv(name).python), env, relay.NOTE if dialect == "relay" else None)
+    toolchain = _toolchain(name)
     venv(name).ensure(on_progress, lambda python: inspect(replace(toolchain, python=str(python))))
     return toolchain
+
+
+def installed() -> list[Toolchain]:
+    return [_toolchain(name) for name in MANAGED if venv(name).exists()]
+
+
+def _toolchain(name: str) -> Toolchain:
+    dialect, _, framework = name.partition("-")
+    env = ISOLATION | preloading(framework)
+    return Toolchain(name, str(venv(name).python), env, relay.NOTE if dialect == "relay" else None)
 
 
 def toolchain_for(asked: str | None, dialect: str, framework: str | None) -> str:

@@ -40,6 +40,8 @@ def marked(
 
 
 def of_finding(finding: Finding) -> Marks:
+    if not finding.bisected:
+        return marked((), finding.chain, finding.at_fault, suspects=finding.culprits)
     return marked(finding.culprits, finding.chain, finding.at_fault, finding.alike)
 
 

@@ -1,0 +1,45 @@
+from contextlib import suppress
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tvm_triage.errors import InputError
+from tvm_triage.models.ir.formats import RELAX, RELAY, format_of
+from tvm_triage.worker.events import OptionError
+from tvm_triage.worker.excerpts import relax_script, relay_code
+
+seeded = settings(derandomize=True, deadline=None)
+PROSE = st.text("abc {}():\"'%@é\n", max_size=40)
+REMARKS = st.sampled_from(["", "/* } */", "// }\n", '/* span="{" */'])
+PIECES = ["def @", "main", "f", "fn (", "%x", ")", "{", "}", "/*", "*/", '"', "type T", "\n", " ", "\\1", "\0"]
+PIECES += ["@R.function", "def f(x):", "    ", "return x", "metadata[", "```", "a = 1"]
+SCRIPT = "@R.function\ndef main(x):\n    return x"
+
+
+@seeded
+@given(PROSE, REMARKS, PROSE, st.sampled_from(["def @main", "def @fused_add", "fn "]))
+def test_a_relay_function_comes_out_of_any_prose_as_main(before, remark, after, head):
+    rest = f"(%x: Tensor[(4), float32]) {{\n  if (True) {{ %x }} else {{ {remark} %x }}\n}}"
+    text = f"{before}\n{head}{rest}{after}"
+    assert format_of(text) is RELAY
+    assert relay_code(text) == f"def @main{rest}"
+
+
+@seeded
+@given(st.lists(st.sampled_from(["import os", "print(1)", "# a remark", "", "```python"])), st.integers(0, 8))
+def test_a_script_keeps_its_function_and_its_line_numbers_and_nothing_that_runs(others, indent):
+    lines = [*others, *SCRIPT.split("\n"), *others]
+    text = "\n".join(line if line.startswith("`") else " " * indent + line for line in lines)
+    assert format_of(text) is RELAX
+    assert relax_script(text).rstrip("\n") == "\n" * len(others) + SCRIPT
+
+
+@seeded
+@given(st.lists(st.sampled_from(PIECES), max_size=20).map("".join))
+def test_any_text_gives_code_or_a_sentence(text):
+    with suppress(InputError):
+        assert format_of(text + "\n") in (RELAY, RELAX)
+    with suppress(OptionError):
+        assert "@main" in relay_code(text)
+    with suppress(OptionError):
+        assert set(relax_script(text).split()) <= set(text.split())
