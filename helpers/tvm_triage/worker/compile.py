@@ -23,7 +23,7 @@ WORKER_FOLDER = str(Path(__file__).parent)
 
 
 def backend() -> ModuleType:
-    """TVM 0.14 to 0.19 hold both; whoever stays on one of those does so for Relay."""
+    """TVM 0.16 to 0.19 hold both; whoever stays on one of those does so for Relay."""
     has_relay = (Path(tvm.__file__).parent / "relay" / "frontend").is_dir()
     return importlib.import_module(".relay" if has_relay else ".relax", __package__)
 
