@@ -45,6 +45,29 @@ def test_a_node_that_cannot_be_cut_away_is_not_called_needed():
     assert "Fewer may be" in finding.explanation
 
 
+def test_a_constant_that_tvm_cannot_read_is_not_laid_on_its_reader():
+    nodes = "[half] c = Constant <value_float = 0.5> ()  a = Neg(x)  [scale] b = Mul(a, c)  y = Abs(b)"
+    finding = tt.diagnose(model_of(f"g (float[2] x) => (float[2] y) {{ {nodes} }}"), progress=False).finding
+    assert finding.culprits == ["scale"]
+    assert "stops at the Constant half, which gives its value as value_float" in finding.explanation
+    assert (finding.remedies[0].title, finding.remedies[0].verified) == ("Write the Constants as tensors", True)
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        "g (float[2] x) => (float[2] y) { unused = Constant <value_float = 0.5> ()  a = Neg(x)  y = Abs(a) }",
+        "g (float[2] x, string[1] unused) => (float[2] y) { y = Neg(x) }",
+        "g () => (float y) { y = Constant <value_float = 0.5> () }",
+    ],
+)
+def test_a_failure_that_no_cut_shows_blames_no_node(graph, tmp_path):
+    report = tt.diagnose(model_of(graph), progress=False)
+    assert (report.verdict, report.finding.bisected, report.finding.at_fault) == ("failed", False, None)
+    assert "No node is to blame" in report.finding.explanation
+    assert report.save(tmp_path / "bundle").reproduced
+
+
 def test_a_wrong_result_that_cannot_be_traced_blames_no_node():
     model = model_of("g (float[2] x) => (bfloat16[2] y) { n = Neg(x)  y = Cast <to = 16> (n) }")
     report = tt.diagnose(model, {"x": np.ones(2, np.float32)}, expected={"y": [5.0, 5.0]}, quick=True, progress=False)

@@ -69,9 +69,13 @@ class _Locator:
         lead = self._open_lead(start)
         work.teller.begins("bisecting operators")
         bisect_operators(lead.oracle, numeric_hints(numerics, failure, self._model) if numerics else None)
-        lead.is_minimal = True
-        lead.take_best()
         best = lead.oracle.best
+        if best.case is work.case and failure.symptom in ("error", "crash"):  # No cut has shown it yet.
+            lead.needs_more_than_nodes = not lead.oracle.shows_in_a_cut()
+        lead.is_minimal = not lead.needs_more_than_nodes
+        lead.take_best()
+        if not lead.is_minimal:
+            return []
         if numerics and self._is_rounding(best):
             work.leads.pop()
             work.has_verdict = bool(work.leads)

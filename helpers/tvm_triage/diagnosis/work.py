@@ -18,6 +18,8 @@ class Lead:
     finding: Finding
     oracle: Oracle
     is_minimal: bool = False
+    needs_more_than_nodes: bool = False
+    """Even the cut that keeps every node does not fail this way."""
     smallest: Failing | None = None
     """The reduced case after its tensors were shrunk."""
     detail: Outcome | None = None
@@ -31,7 +33,7 @@ class Lead:
         best = self.reproduction
         self.finding.culprits, self.finding.steps = list(best.nodes), list(self.oracle.steps)
         self.finding.error_text = best.outcome.error_text
-        self.finding.bisected = self.is_minimal or len(best.nodes) == 1
+        self.finding.bisected = self.is_minimal or (len(best.nodes) == 1 and not self.needs_more_than_nodes)
         if self.finding.bisected:  # Otherwise the first node is no likelier than any other.
             self.finding.at_fault = self.finding.at_fault or next(iter(best.nodes), None)
         if best.outcome.symptom == "mismatch":

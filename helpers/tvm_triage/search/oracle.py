@@ -73,6 +73,11 @@ class Oracle:
         nodes = self.best.nodes
         return self._no_model.isdisjoint(tuple(name for name in nodes if name != gone) for gone in nodes)
 
+    def shows_in_a_cut(self) -> bool:
+        """False if the best nodes, cut out, make a model that does not fail this way."""
+        nodes = self.best.nodes
+        return bool(nodes) and (self.try_nodes(nodes)[0] == "same" or tuple(nodes) in self._no_model)
+
     def first_failing(self, candidates: Iterable[list[str]]) -> list[str] | None:
         untried = (nodes for nodes in candidates if tuple(nodes) not in self._not_failing)
         with closing(in_order(self.try_nodes, untried)) as answers:

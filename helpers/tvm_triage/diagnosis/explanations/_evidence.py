@@ -30,6 +30,7 @@ class Evidence:
         self.toolchain = work.diagnosis.toolchain
         self.culprits: list[Node] = [self.graph.node(name) for name in lead.finding.culprits]
         self.each_is_needed = lead.oracle.each_is_needed
+        self.needs_more_than_nodes = lead.needs_more_than_nodes
         self.is_first = lead is work.leads[0]
         self.tvm_types: dict[str, Tensor] = lead.detail.types if lead.detail else {}
         self._oracle, self._may_probe = lead.oracle, may_probe

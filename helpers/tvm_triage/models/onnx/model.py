@@ -96,6 +96,10 @@ class OnnxModel(Model):
     def opset(self) -> int:
         return next((int(entry.version) for entry in self.proto.opset_import if entry.domain in ("", "ai.onnx")), 1)
 
+    @property
+    def constant_nodes(self) -> list[onnx.NodeProto]:
+        return [constant for constant in self._parts.constants.values() if isinstance(constant, onnx.NodeProto)]
+
     def cut(
         self, nodes: Collection[str], *, static: bool = False, expose: Expose = "ends", freeze: Collection[str] = ()
     ) -> "OnnxModel":
