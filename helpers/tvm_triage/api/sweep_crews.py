@@ -48,7 +48,7 @@ def cluster(address: str, jobs: int | None, folder: Path) -> Iterator[Crew]:
     try:
         import distributed
     except ImportError:
-        raise InputError("A cluster needs Dask: pip install 'tvm-triage[cluster]'.") from None
+        raise InputError("A cluster needs Dask: pip install 'dask[distributed]'.") from None
     dask: Any = distributed
     try:
         client = dask.Client(address, set_as_default=False)

@@ -9,6 +9,7 @@ import pytest
 
 import tvm_triage as tt
 from support import DATA
+from tvm_triage.cli import main
 from tvm_triage.probe.toolchains import resolve
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.relay]
@@ -73,6 +74,19 @@ def test_an_arm_only_failure_of_mxnet_is_cut_down_to_a_line_of_relay(checkpoints
     (node,) = map(report.diagnosis.graph.node, report.finding.culprits)
     assert (node.op, node.origin, report.finding.stage) == ("nn.conv2d_transpose", "upsample", "pass")
     assert len(report.finding.reduced_text.splitlines()) < 8
+
+
+def test_an_operator_that_the_mxnet_importer_lacks(tmp_path):
+    script = "import mxnet as mx, sys; mx.sym.relu(mx.sym.gammaln(mx.sym.var('data'), name='odd')).save(sys.argv[1])"
+    subprocess.run([resolve("relay-mxnet").python, "-c", script, tmp_path / "odd-symbol.json"], check=True)
+    report = diagnose(tmp_path / "odd-symbol.json", shapes=SHAPES, quick=True)
+    assert (report.finding.stage, report.finding.culprits) == ("import", ["odd"])
+    assert report.save(tmp_path / "bundle").reproduced
+
+
+def test_an_installed_framework_toolchain_is_listed(checkpoints, capsys):
+    assert main(["toolchains"]) == 0
+    assert "\nrelay-mxnet " in capsys.readouterr().out
 
 
 def test_healthy_exported_program(exported):

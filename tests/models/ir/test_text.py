@@ -104,6 +104,7 @@ def test_a_case_as_text_leads_to_the_operators_of_its_onnx_file(case, expected, 
     assert set(operators(report)) == expected
     graph = tt.Case(**tt.example(case)).graph
     assert {graph.node(name).op.lower() for name in known["culprits"]} == expected
+    assert report.save(tmp_path / "bundle").reproduced
 
 
 @pytest.mark.parametrize(
