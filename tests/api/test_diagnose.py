@@ -60,7 +60,7 @@ def test_a_tie_broken_the_other_way_is_no_failure():
 @pytest.mark.relay
 def test_random_values_are_not_compared():
     report = diagnose(UNARY % "r = RandomNormalLike(x)  y = Add(x, r)", toolchain="relay", quick=True)
-    assert report.verdict == "healthy"
+    assert (report.verdict, report.diagnosis.checked) == ("healthy", "ran")
     assert "Random operators feed y" in report.warnings[0]
 
 
@@ -136,6 +136,8 @@ def test_another_compilers_command_drives_the_same_search(tmp_path):
         ({"log_debug": "a.cc=x"}, "TVM_LOG_DEBUG"),
         ({"check": "true"}, "needs {}"),
         ({"check": "no-such-program {}"}, "cannot be run"),
+        ({"check": [sys.executable, "no-such-script.py", "{}"]}, "same way on a model of one Relu"),
+        ({"target": "llvm -mtriple=arch64-linux-gnu"}, "same way on a model of one Relu"),
         ({"optlevel": 1}, "no option 'optlevel'"),
         ({"timeout": 0}, "more than 0"),
     ],

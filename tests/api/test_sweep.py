@@ -93,6 +93,7 @@ def test_the_command_prints_json_and_says_that_tvm_fails(swept, capsys):
         ({"opt_level": 0}, "made with opt_level 3, not 0"),
         ({"passes": "NoSuchPass"}, "NoSuchPass"),
         ({"jobs": 0}, "above 0"),
+        ({"target": "llvm -mtriple=arch64-linux-gnu"}, "a model of one Relu"),
         ({"shapes": {}}, "no option 'shapes'"),
     ],
 )

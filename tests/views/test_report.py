@@ -36,7 +36,7 @@ def test_it_is_the_same_for_the_same_findings_and_names_no_folder():
     ("changes", "said"),
     [
         ({"checked": "compared"}, "Healthy"),
-        ({"checked": "ran"}, "were not compared"),
+        ({"checked": "ran"}, "Not all its results were compared"),
         ({"checked": "built"}, "was not run"),
         ({"finished": False}, "No verdict"),
         ({"build": Build(command=("trtexec", "{}"))}, "The check command passes"),

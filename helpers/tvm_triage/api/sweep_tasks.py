@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import onnx
-
 from tvm_triage import scratch
 from tvm_triage.api.diagnose import diagnose
 from tvm_triage.api.options import make_case
@@ -20,8 +18,7 @@ from tvm_triage.probe.endings import scrubbed
 from tvm_triage.probe.jobs import Stopped
 from tvm_triage.probe.parallel import at_once
 from tvm_triage.probe.prober import Prober, identify
-
-TRIVIAL = '<ir_version: 8, opset_import: ["": 13]> trivial (float[1] x) => (float[1] y) { y = Relu(x) }'
+from tvm_triage.search.controls import refuse_a_useless_build, trivial_model, without_own_passes
 
 
 @dataclass(frozen=True)
@@ -41,12 +38,12 @@ class Done:
 
 def check_plan(plan: Plan) -> str:
     """Refuses a bad option once, rather than for every model. Returns which TVM this is."""
-    case = make_case(onnx.parser.parse_model(TRIVIAL), {"x": [0.0]}, plan.options)  # type: ignore[arg-type]
+    case = make_case(trivial_model(), None, plan.options)  # type: ignore[arg-type]
     probe = Prober(plan.timeout)
-    if case.build.command:
-        return "the check command"
     probe(case, until="import")
-    return str(identify(case.build.toolchain))
+    if (outcome := probe(without_own_passes(case))).failed:
+        refuse_a_useless_build(probe, case, outcome)
+    return "the check command" if case.build.command else str(identify(case.build.toolchain))
 
 
 def examine(

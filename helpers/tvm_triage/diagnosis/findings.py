@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from tvm_triage.logs.records import Log
-from tvm_triage.models.graph import Graph
+from tvm_triage.models.graph import Graph, Tensor
 from tvm_triage.probe.build import Build
 from tvm_triage.probe.outcome import Checked, Stage, Symptom
 from tvm_triage.probe.toolchains import ToolchainInfo
@@ -47,7 +47,7 @@ class Finding:
     """False if the search did not get to cut the model down. The culprits are then only suspects."""
     at_fault: str | None = None
     chain: list[str] = field(default_factory=list)
-    """The nodes from where the trouble starts to where it hurts."""
+    """The nodes from where the trouble starts to where it hurts. Empty unless a rule found the cause."""
     alike: list[str] = field(default_factory=list)
     """Other nodes that fail the same way on their own."""
     flaky: bool = False
@@ -62,6 +62,11 @@ class Finding:
     reduced_text: str | None = None
     steps: list[Step] = field(default_factory=list)
     """The probes of the operator bisection, in order."""
+
+    @property
+    def known_start(self) -> str | None:
+        """at_fault, unless that is merely the first culprit."""
+        return self.at_fault if self.chain or self.at_fault not in self.culprits else None
 
     @property
     def cured_by_disabling(self) -> list[str]:
@@ -81,6 +86,8 @@ class Diagnosis:
     checked: Checked
     findings: list[Finding] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    generated_inputs: dict[str, Tensor] = field(default_factory=dict)
+    """Their types, if the user gave none."""
     finished: bool = True
     probes: int = 0
     seconds: float = 0.0

@@ -3,7 +3,7 @@
 from tvm_triage.diagnosis.findings import Finding
 from tvm_triage.diagnosis.work import Lead, Work
 from tvm_triage.models.model import CutError
-from tvm_triage.probe.judge import STEPPED
+from tvm_triage.probe.judge import FAINT_SHARE, STEPPED
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.parallel import in_order
 from tvm_triage.probe.signature import unsupported_operators
@@ -150,6 +150,11 @@ class _Locator:
         work, judgement = self._work, current.outcome.judgement
         if judgement.random:
             work.warn(f"Random operators feed {listed(judgement.random)}, so those values were not compared.")
+        if judgement.faint:
+            work.warn(
+                f"TVM is off by over {FAINT_SHARE:.0%} of the largest value in {listed(judgement.faint)}, which passes "
+                "only because those values are so small. Give a smaller atol to find out where."
+            )
         if current.outcome.failed or not judgement.rounding:
             return current
         stepped = [n for n in current.nodes if STEPPED.match(self._graph.node(n).op) and not self._is_folded(n)]

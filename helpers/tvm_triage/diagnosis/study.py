@@ -19,6 +19,8 @@ REPEATS = 3
 
 def study(work: Work, lead: Lead) -> None:
     finding, is_tvm = lead.finding, not work.case.build.command
+    if lead.needs_more_than_nodes:  # A failure that comes and goes looks just like that.
+        _check_again(work, lead)
     if not lead.is_minimal:
         return
     if is_tvm:

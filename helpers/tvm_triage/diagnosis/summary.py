@@ -24,6 +24,8 @@ def summary(diagnosis: Diagnosis) -> str:
     lines = [f"{diagnosis.model_name} {verdict}.{'' if diagnosis.finished else ' The search is unfinished.'}"]
     if diagnosis.toolchain:
         lines.append(f"{diagnosis.toolchain}, target {diagnosis.build.target}, opt level {diagnosis.build.opt_level}")
+    if diagnosis.verdict == "healthy":
+        lines += textwrap.wrap(printable(untested(diagnosis)), WIDTH)
     for finding in diagnosis.findings:
         lines += ["", *_finding_lines(finding)]
     if log := _log_fields(diagnosis):
@@ -31,6 +33,15 @@ def summary(diagnosis: Diagnosis) -> str:
     for warning in diagnosis.warnings:
         lines += ["", *_field("warning", warning)]
     return "\n".join(lines)
+
+
+def untested(diagnosis: Diagnosis) -> str:
+    """What a healthy verdict does not cover."""
+    made_up = listed(f"{name} {tensor}" for name, tensor in diagnosis.generated_inputs.items())
+    sentences = [f"The inputs were generated: {made_up}."] * bool(made_up)
+    if any(node.op.lower() == "if" for node in diagnosis.graph.nodes):
+        sentences.append("Only the branches that these inputs take were run.")
+    return "" if diagnosis.checked == "built" else " ".join(sentences)
 
 
 def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
@@ -78,7 +89,7 @@ def _finding_lines(finding: Finding) -> list[str]:
         ("stage", f"{finding.stage} ({finding.symptom}{', comes and goes' if finding.flaky else ''})"),
         ("pass", finding.pass_name),
         ("nodes" if finding.bisected else "suspects", listed(finding.culprits)),
-        ("at fault", finding.at_fault if finding.culprits != [finding.at_fault] else None),
+        ("at fault", finding.known_start if finding.culprits != [finding.known_start] else None),
         ("function", function and f"{function.name}, from {listed(function.nodes) or 'these nodes'}"),
         ("message", finding.message),
         ("why", finding.explanation),

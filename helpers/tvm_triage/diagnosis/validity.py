@@ -15,6 +15,8 @@ MOST_VALUES_SHOWN = 4
 def check_model(work: Work) -> bool:
     model = work.case.model
     reference = model.reference()
+    if model.has_generated_inputs:
+        work.diagnosis.generated_inputs = {name: type_of(value) for name, value in model.inputs.items()}
     if reference.rejected and not _is_vouched_for(work):
         _invalid(work, _rejection(model, reference.problem))
         return False

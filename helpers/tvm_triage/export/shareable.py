@@ -26,6 +26,8 @@ def shareable(work: Work, cases: list[Disguised], names: NeutralNames | None, wh
     findings = [_within(finding, graph, whole_graph) for finding in findings]
     warnings = [QUOTED_ELEMENT.sub("", warning) for warning in diagnosis.warnings]
     shared = replace(diagnosis, graph=graph, findings=findings, warnings=warnings, log=log)
+    if names or not whole_graph:
+        shared.generated_inputs = {}  # They are named, and lie outside the part that is shown.
     return _renamed(shared, names) if names else shared
 
 

@@ -12,6 +12,7 @@ from tvm_triage.probe.compare import COARSE_FLOATS, Difference, compare
 from tvm_triage.worker.arrays import Value
 
 NOISE_MARGIN = 4
+FAINT_SHARE, FAINTEST = 0.05, 1e-6
 # Given exact inputs these have one right answer, however close to a step the inputs lie.
 STEPPED = re.compile(r"(round|floor|ceil|sign|cast|castlike|equal|less|greater|mod|resize|shrink|thresholded)", re.I)
 
@@ -23,11 +24,14 @@ class Judgement:
     """Beyond the tolerance, but no further than the reference itself moves when its inputs are rounded otherwise."""
     random: list[str] = field(default_factory=list)
     """Outputs that depend on a random operator, and whose values were not compared."""
+    faint: list[str] = field(default_factory=list)
+    """Outputs that are off by much of their size, and pass only because they are small beside the usual atol."""
 
 
 def judge(case: Case, expected: dict[str, Value], actual: dict[str, Value]) -> Judgement:
-    judgement = Judgement()
-    suspicious = [d for name in expected for d in differences(case, name, expected[name], actual[name]) if d.kind]
+    found = [d for name in expected for d in differences(case, name, expected[name], actual[name])]
+    judgement = Judgement(faint=[d.tensor for d in found if case.tolerance.atol is None and _is_faint(d)])
+    suspicious = [difference for difference in found if difference.kind]
     if not suspicious:
         return judgement
     graph = case.model.graph
@@ -78,6 +82,15 @@ def _allowing_for_coarse_floats(case: Case, difference: Difference) -> Differenc
 
 def _outputs_of(graph: Graph, nodes: dict[str, int]) -> set[str]:
     return {tensor for name in nodes for tensor in graph.node(name).outputs}
+
+
+def _is_faint(difference: Difference) -> bool:
+    """Values smaller still are what rounding leaves of a zero."""
+    if difference.kind or difference.expected.dtype.kind != "f":
+        return False
+    right, given = (values[np.isfinite(difference.expected)] for values in (difference.expected, difference.actual))
+    size = float(np.abs(right).max(initial=0))
+    return size > FAINTEST and float(np.abs(given - right).max()) > FAINT_SHARE * size
 
 
 def _is_within(difference: Difference, spread: Value) -> bool:

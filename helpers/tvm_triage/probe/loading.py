@@ -26,7 +26,9 @@ IR_VERSIONS = (4, 10)
 
 def load_model(source: Any, inputs: Source | None, shapes: Shapes | None, build: Build) -> Model:
     if kind := format_of(source):
-        return load_program(source, kind, inputs, shapes, build)
+        model = load_program(source, kind, inputs, shapes, build)
+        model.has_generated_inputs = inputs is None
+        return model
     return load_onnx(source, inputs, shapes)
 
 

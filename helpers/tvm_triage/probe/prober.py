@@ -147,7 +147,8 @@ def _compare(case: Case, outcome: Outcome, outputs: dict[str, Value]) -> None:
     expected = case.expected if case.expected is not None else case.model.reference().outputs
     if expected is None:
         return
-    outcome.checked, outcome.judgement = "compared", judge(case, expected, outputs)
+    outcome.judgement = judge(case, expected, outputs)
+    outcome.checked = "ran" if outcome.judgement.random else "compared"
     if outcome.judgement.wrong:
         outcome.stage, outcome.symptom = "numerics", "mismatch"
         outcome.message = "\n".join(f"{difference}." for difference in outcome.judgement.wrong[:2])

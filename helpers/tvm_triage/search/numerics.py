@@ -17,6 +17,7 @@ from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.parallel import in_order
 from tvm_triage.probe.prober import Prober
 from tvm_triage.search.hints import around
+from tvm_triage.worker.arrays import Value
 
 SAMPLE_SIZE = 2000
 MOST_BYTES_EXPOSED = 1 << 28
@@ -100,6 +101,8 @@ def harmless_reason(model: Model, node: Node, wrong: list[Difference]) -> str | 
         return None
     if is_random(node):
         return "it is random"
+    if model.has_generated_inputs and _differs_only_on_nan(model, node, wrong):
+        return "only on NaN that the generated inputs led to"
     if any(difference.expected.dtype.kind not in "iu" for difference in wrong):
         return None
     if QUANTISING.match(node.op) and all(abs(d.actual.astype(int) - d.expected).max() <= 1 for d in wrong):
@@ -107,6 +110,19 @@ def harmless_reason(model: Model, node: Node, wrong: list[Difference]) -> str | 
     if node.op in CHOOSING and all(_picks_equal_values(model, node, difference) for difference in wrong):
         return "it breaks a tie the other way"
     return None
+
+
+def holds_nan(value: Value) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "f" and bool(np.isnan(value).any())
+
+
+def _differs_only_on_nan(model: Model, node: Node, wrong: list[Difference]) -> bool:
+    """Made-up inputs can drive a Log or a Sqrt out of its domain, where real ones would not."""
+    fed = (tensor for tensor in node.inputs if tensor in model.graph.producer)
+    if not any(model.has_value(tensor) and holds_nan(model.value(tensor)) for tensor in fed):
+        return False
+    floats = (difference for difference in wrong if difference.expected.dtype.kind == "f")
+    return all((np.isnan(d.expected) | np.isnan(d.actual))[d.errors > 1].all() for d in floats)
 
 
 def _picks_equal_values(model: Model, node: Node, indices: Difference) -> bool:

@@ -20,7 +20,11 @@ def bisect_operators(oracle: Oracle, hints: Iterable[list[str]] | None = None) -
     minimise(oracle.best.nodes, oracle.first_failing)
     if oracle.failure.symptom == "hang":
         _step_back_from_the_edge(oracle)
-    else:
+        return oracle.best
+    _pin_shapes_unless_needed(oracle)
+    if oracle.mixes_sizes(oracle.best.case):
+        oracle.stop_mixing()
+        minimise(oracle.best.nodes, oracle.first_failing)
         _pin_shapes_unless_needed(oracle)
     return oracle.best
 

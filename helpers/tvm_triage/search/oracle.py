@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal
 
 from tvm_triage.models.graph import Graph
@@ -62,6 +63,7 @@ class Oracle:
         self._on_step = on_step
         self._not_failing: set[tuple[str, ...]] = set()
         self._no_model: set[tuple[str, ...]] = set()
+        self._may_mix = True
 
     @property
     def best(self) -> Failing:
@@ -77,6 +79,18 @@ class Oracle:
         """False if the best nodes, cut out, make a model that does not fail this way."""
         nodes = self.best.nodes
         return bool(nodes) and (self.try_nodes(nodes)[0] == "same" or tuple(nodes) in self._no_model)
+
+    def mixes_sizes(self, case: Case) -> bool:
+        """It leaves a size symbolic, and pins one that depends on data: two that may clash in the cut alone."""
+        flow, inputs = self.whole.model.flow, case.model.inputs
+        pins_one = any(name in flow.dynamic and not flow.is_symbolic(name) for name in inputs)
+        return pins_one and any(map(case.model.flow.is_symbolic, inputs))
+
+    def stop_mixing(self) -> None:
+        """Goes back to before the first such cut, and pins all their sizes from now on."""
+        self._may_mix = False
+        self._not_failing.clear()
+        self.history[1:] = takewhile(lambda failing: not self.mixes_sizes(failing.case), self.history[1:])
 
     def first_failing(self, candidates: Iterable[list[str]]) -> list[str] | None:
         untried = (nodes for nodes in candidates if tuple(nodes) not in self._not_failing)
@@ -100,6 +114,8 @@ class Oracle:
             except CutError:
                 self._no_model.add(tuple(nodes))
                 break
+            if not self._may_mix and self.mixes_sizes(case):
+                continue
             verdict, outcome = self.try_case(case)
             if verdict != "unresolved":
                 return verdict, Failing(nodes, case, outcome) if verdict == "same" else None

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tvm_triage.models.model import CutError, Model
+from tvm_triage.models.graph import Node
+from tvm_triage.models.model import CutError, Model, type_of
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.compare import compare
 from tvm_triage.probe.judge import differences
@@ -21,13 +22,35 @@ def is_only_rounding(probe: Prober, case: Case) -> bool:
     if len(case.nodes) < 2 or any(node.results for node in model.graph.nodes):
         return False
     try:
-        theirs = probe(case.cut(case.nodes, static=True, expose="all"), until="run").outputs
-        if theirs is None or not all(_is_right_on(model, name, theirs) for name in case.nodes):
+        theirs = _exposed(probe, case)
+        if theirs is None or _overflow(model, theirs):
+            return False
+        if not all(_is_right_on(model, name, theirs) for name in case.nodes):
             return False
         made = (name for name in model.output_names if name in theirs)
         return any(d.kind for name in made for d in differences(case, name, model.value(name), theirs[name]))
     except CutError:
         return False
+
+
+def overflowing_node(probe: Prober, case: Case) -> Node | None:
+    """The first that makes an infinity of finite float16 values. The reference may go on from there in float32."""
+    if not any(tensor.dtype == "float16" for tensor in case.model.graph.tensors.values()):
+        return None
+    return _overflow(case.model, _exposed(probe, case) or {})
+
+
+def _exposed(probe: Prober, case: Case) -> dict[str, Value] | None:
+    return probe(case.cut(case.nodes, static=True, expose="all"), until="run").outputs
+
+
+def _overflow(model: Model, theirs: dict[str, Value]) -> Node | None:
+    def is_infinite(tensor: str) -> bool:
+        value: Value = theirs[tensor] if tensor in theirs else model.value(tensor) if model.has_value(tensor) else None
+        return type_of(value).dtype == "float16" and bool(np.isinf(value).any())
+
+    makers = (node for node in model.graph.nodes if any(is_infinite(t) for t in node.outputs if t in theirs))
+    return next((node for node in makers if not any(map(is_infinite, filter(None, node.inputs)))), None)
 
 
 def _is_right_on(model: Model, node: str, theirs: dict[str, Value]) -> bool:

@@ -50,8 +50,9 @@ def overview_text(entries: Sequence[Entry], total: int, toolchain: str) -> str:
 
 
 def models_table(entries: Sequence[Entry], caption: str = "") -> View:
-    rows = ((entry.model, _result(entry), ", ".join(entry.operators), _message(entry)) for entry in entries)
-    return Table(("model", "result", "operators", "message"), rows, caption=caption)
+    rows = [(entry.model, _result(entry), ", ".join(entry.operators), _message(entry)) for entry in entries]
+    width = 4 if any(any(row[2:]) for row in rows) else 2  # Healthy models have neither.
+    return Table(("model", "result", "operators", "message")[:width], (row[:width] for row in rows), caption=caption)
 
 
 def _headline(entries: Sequence[Entry], total: int) -> str:

@@ -1,6 +1,7 @@
 """The words of a verdict."""
 
 from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
+from tvm_triage.diagnosis.summary import untested
 from tvm_triage.probe.build import Build
 from tvm_triage.probe.outcome import Outcome
 
@@ -36,9 +37,10 @@ def without_finding(diagnosis: Diagnosis) -> tuple[str, str, str]:
         return "green", "The check command passes", "Nothing else was checked."
     if diagnosis.checked == "compared":
         reference = diagnosis.reference or "the reference"
-        return "green", "Healthy", f"The model builds and runs, and on these inputs its results match {reference}."
+        extent = f"The model builds and runs, and on these inputs its results match {reference}."
+        return "green", "Healthy", f"{extent} {untested(diagnosis)}".strip()
     if diagnosis.checked == "ran":
-        return "blue", "Builds and runs; not compared", "Its results were not compared, so they may still be wrong."
+        return "blue", "Builds and runs; not compared", "Not all its results were compared, so they may still be wrong."
     return "blue", "Builds; not run", "The model was not run, so a crash or a wrong result would not have shown."
 
 

@@ -19,7 +19,7 @@ def explain(work: Work, lead: Lead, may_probe: bool) -> None:
     said = [found for rule in units(__name__) if (found := _said_by(rule, evidence))]
     lead.finding.explanation = " ".join(found.text for found in said)
     if cause := next((found for found in said if found.at_fault), None):
-        lead.finding.at_fault, lead.finding.chain = cause.at_fault, list(cause.chain)
+        lead.finding.at_fault, lead.finding.chain = cause.at_fault, list(cause.chain) or [str(cause.at_fault)]
 
 
 def _said_by(rule: Any, evidence: Evidence) -> Explanation | None:

@@ -9,6 +9,8 @@ from tvm_triage.diagnosis.work import Lead, Work
 from tvm_triage.models.graph import Node, Tensor
 from tvm_triage.models.model import CutError, type_of
 from tvm_triage.probe.case import Case
+from tvm_triage.search.controls import control_cases
+from tvm_triage.search.rounding import overflowing_node
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,15 @@ class Evidence:
     def passes_in(self, case: Case) -> bool:
         """An experiment. A quick diagnosis has no time for one, and gets False."""
         return self._may_probe and self._oracle.try_case(case)[0] == "passed"
+
+    def overflowing_node(self) -> Node | None:
+        """An experiment, too."""
+        return overflowing_node(self._oracle.probe, self.reduced) if self._may_probe else None
+
+    def any_model_fails_so(self) -> bool:
+        """An experiment, too."""
+        controls = control_cases(self.reduced) if self._may_probe else []
+        return bool(controls) and all(self._oracle.try_case(case)[0] == "same" for case in controls)
 
     def true_type(self, tensor: str) -> Tensor | None:
         """Of the reference's value."""

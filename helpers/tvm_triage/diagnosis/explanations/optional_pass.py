@@ -11,8 +11,8 @@ def explain(evidence: Evidence) -> Explanation | None:
     if passes is None:
         return None
     if passes.first_bad is None:
-        return Explanation("It stays when every optional pass is skipped.")
-    text = f"It is there from the pass {passes.first_bad[0]} on"
+        return Explanation("The failure stays when every optional pass is skipped.")
+    text = f"The failure is there from the pass {passes.first_bad[0]} on"
     text += f", although {raiser} is where it shows." if raiser and raiser != passes.first_bad[0] else "."
     if len(passes.cure) > 1:
         return Explanation(f"{text} It takes skipping {listed(passes.cure)} to cure it: no one of them is enough.")

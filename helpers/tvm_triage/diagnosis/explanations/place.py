@@ -30,8 +30,8 @@ def _what_it_takes(evidence: Evidence) -> str:
     names = listed(graph.label(node.name) for node in nodes)
     if evidence.needs_more_than_nodes or not nodes:
         return (
-            "No node is to blame by itself: the failure needs something that even a cut of all nodes leaves out, "
-            "such as an unused input or constant, or a declared type."
+            "No node is to blame: even a cut of all nodes does not fail this way. So the failure comes and goes, or "
+            "needs what a cut leaves out, such as an unused input or constant, or a declared type."
         )
     if not finding.bisected:
         return f"The search has narrowed it only to {counted(len(nodes), 'node')}."

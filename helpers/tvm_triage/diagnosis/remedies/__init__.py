@@ -75,6 +75,8 @@ def _remedy(proposal: Proposal, outcome: Outcome | str, failure: Outcome) -> Rem
     remedy = Remedy(proposal.title, proposal.kind, verified=False, checked=None, result="", code=proposal.code)
     if isinstance(outcome, str):
         remedy.result = outcome
+    elif not outcome.failed and outcome.judgement.faint:
+        remedy.checked, remedy.result = "ran", "it runs, but its results match only by being small beside atol"
     elif not outcome.failed:
         remedy.checked, remedy.verified = outcome.checked, outcome.checked == "compared"
         remedy.result = "built, not run" if outcome.checked == "built" else PASSED[outcome.checked]

@@ -23,4 +23,5 @@ def propose(situation: Situation) -> Iterator[Proposal]:
         code = f"mod, params = relay.frontend.from_onnx(model, shape={shapes!r})"
     else:
         code = f"mod = from_onnx(model, shape_dict={shapes!r})"
+    code += "  # The generated inputs' sizes: put in your own." * model.has_generated_inputs
     yield Proposal("Pin the input shapes", "build", code, model=model.variant(proto))

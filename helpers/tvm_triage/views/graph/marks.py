@@ -41,8 +41,8 @@ def marked(
 
 def of_finding(finding: Finding) -> Marks:
     if not finding.bisected:
-        return marked((), finding.chain, finding.at_fault, suspects=finding.culprits)
-    return marked(finding.culprits, finding.chain, finding.at_fault, finding.alike)
+        return marked((), finding.chain, finding.known_start, suspects=finding.culprits)
+    return marked(finding.culprits, finding.chain, finding.known_start, finding.alike)
 
 
 def of_errors(numerics: Numerics) -> Marks:

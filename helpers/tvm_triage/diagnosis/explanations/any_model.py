@@ -1,0 +1,15 @@
+"""The user's own passes or config, failing whatever the model."""
+
+from tvm_triage.diagnosis.explanations._evidence import Evidence, Explanation
+
+ORDER = 2
+
+
+def explain(evidence: Evidence) -> Explanation | None:
+    build, finding = evidence.reduced.build, evidence.finding
+    is_changed = build.passes or build.disabled_passes or build.config or build.prepare
+    if not is_changed or len(evidence.culprits) != 1 or finding.stage == "import" or finding.symptom == "hang":
+        return None
+    if not evidence.any_model_fails_so():
+        return None
+    return Explanation("But so is a lone Relu or Neg: the trouble is in the passes that you chose, not in this node.")

@@ -1,0 +1,72 @@
+"""A report claims no more than was seen. On real TVM."""
+
+import numpy as np
+import pytest
+
+import tvm_triage as tt
+from support import model_of
+
+pytestmark = pytest.mark.tvm
+
+WRONG_RESIZE = '[resize] e = Resize <mode = "linear"> (x, "", scales)'
+SCALES = np.float32([1, 1, 1.25, 1.25])
+
+
+def diagnose(graph, inputs=None, weights=None, **options):
+    return tt.diagnose(model_of(graph, **weights or {}), inputs, progress=False, **options)
+
+
+def test_a_float16_overflow_is_no_rounding():
+    nodes = "[square] s = Mul(x, x)  m = ReduceMean <axes = [1]> (s)  r = Sqrt(m)  y = Div(x, r)"
+    x = np.float16([[300, *[1] * 63]])
+    finding = diagnose(f"g (float16[1, 64] x) => (float16[1, 64] y) {{ {nodes} }}", {"x": x}).finding
+    assert (finding.symptom, finding.known_start) == ("mismatch", "square")
+    assert "infinity in float16" in finding.explanation
+
+
+def test_a_cut_does_not_bring_about_a_clash_by_pinning_one_side_of_it():
+    nodes = """m = Slice(x, zero, one, zero)  [count] n = NonZero(m)  f = Cast <to = 1> (n)
+               h = Slice(f, zero, one, zero)  [clash] q = Add(x, h)  s = Sigmoid(q)  [innocent] y = Add(s, x)"""
+    weights = {"zero": np.int64([0]), "one": np.int64([1])}
+    finding = diagnose(f"g (float[N, 8] x) => (float[N, 8] y) {{ {nodes} }}", weights=weights, quick=True).finding
+    assert {"count", "clash"} <= set(finding.culprits)
+    assert "innocent" not in finding.culprits
+
+
+def test_a_wrong_result_that_is_small_beside_atol_draws_a_warning_and_verifies_no_remedy():
+    graph = f"g (float[1, 1, 6, 6] x) => (float[1, 1, 7, 7] y) {{ {WRONG_RESIZE}  %s  y = Mul(c, small) }}"
+    weights = {"scales": SCALES, "small": np.float32(1e-4), "one": np.int64(1)}
+    report = diagnose(graph % "c = Neg(e)", weights=weights, quick=True)
+    assert report.verdict == "healthy" and "Give a smaller atol" in report.warnings[0]
+    assert diagnose(graph % "c = Neg(e)", weights=weights, quick=True, atol=1e-8).finding.culprits == ["resize"]
+    remedies = diagnose(graph % "c = Pow(e, one)", weights=weights).finding.remedies
+    assert [(r.verified, r.checked) for r in remedies if "one dtype" in r.title] == [(False, "ran")]
+
+
+def test_nan_is_tvms_failure_only_if_the_users_own_inputs_lead_to_it():
+    graph = "g (float[16] x) => (float[16] y) { t = Tanh(x)  l = Log(t)  [relu] y = Relu(l) }"
+    report = diagnose(graph, quick=True)
+    assert report.verdict == "healthy" and "NaN that the generated inputs led to" in report.warnings[0]
+    finding = diagnose(graph, {"x": -np.ones(16, np.float32)}, quick=True).finding
+    assert finding.culprits == ["relu"] and "hold NaN already" in finding.explanation
+
+
+def test_a_threshold_is_named_and_no_node_is_shown_as_at_fault():
+    graph = "g (float[4] x) => (bool[4] y) { s = Sigmoid(x)  [step] y = Greater(s, zero) }"
+    report = diagnose(graph, {"x": np.float32([-20, -30, -40, 1])}, {"zero": np.float32(0)}, quick=True)
+    assert "step can turn a tiny difference into a whole step" in report.finding.explanation
+    assert "at fault" not in repr(report) + report._repr_mimebundle_()["text/html"].lower()
+
+
+def test_passes_that_fail_on_any_model_are_named():
+    finding = diagnose("g (float[4] x) => (float[4] y) { y = Tanh(x) }", disabled_passes="LegalizeOps").finding
+    assert "the passes that you chose, not in this node" in finding.explanation
+
+
+def test_a_healthy_verdict_says_what_it_rests_on():
+    branch = "%s_branch = b () => (float[N] r) { r = %s(x) }"
+    nodes = f"y = If(c) <{branch % ('then', 'Neg')}, {branch % ('else', 'Abs')}>"
+    graph = f"g (float[N] x, bool c) => (float[N] y) {{ {nodes} }}"
+    text = " ".join(repr(diagnose(graph, shapes="N=3")).split())
+    assert "The inputs were generated: x float32[3] and c bool[]. Only the branches" in text
+    assert "generated" not in repr(diagnose(graph, {"x": [1.0], "c": True}))
