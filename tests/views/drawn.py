@@ -71,7 +71,8 @@ def hostile_diagnosis():
         Node(names[2], text, ("a",), ("c",), results=("b",)),
     )
     graph = Graph(nodes, {name: Tensor(text, (text,)) for name in (text, "a", "b", "c")}, (text,), ("c",))
-    finding = Finding("pass", "error", text, text * 2, text, text, names[:1], names[1], names, names, True, text)
+    finding = Finding("pass", "error", text, text * 2, text, text, culprits=names[:1], at_fault=names[1])
+    finding.chain, finding.alike, finding.flaky, finding.explanation = names, names, True, text
     finding.remedies = [
         Remedy(text, "build", True, "compared", text, text, text),
         Remedy(text, "model", False, None, text),

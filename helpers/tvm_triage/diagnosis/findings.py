@@ -1,6 +1,6 @@
 """What a diagnosis found, as plain data: all that the views draw and that report.json stores."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
 from tvm_triage.logs.records import Log
@@ -41,6 +41,7 @@ class Finding:
     pass_name: str | None = None
     signature: str = ""
     """Equal for the same failure in another model."""
+    _: KW_ONLY
     culprits: list[str] = field(default_factory=list)
     """The nodes of the reduced model, by their names in the user's."""
     bisected: bool = True
@@ -84,6 +85,7 @@ class Diagnosis:
     """What the results were compared with, such as "ONNX Runtime 1.32.0"."""
     verdict: Literal["healthy", "failed", "invalid"]
     checked: Checked
+    _: KW_ONLY
     findings: list[Finding] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     generated_inputs: dict[str, Tensor] = field(default_factory=dict)
