@@ -65,7 +65,7 @@ def marked(path: str | None) -> Marked:
     for weight in model.graph.initializer:
         weight.ClearField("raw_data")
     finding = Finding("import", "error", "(marked for the benchmark)", culprits=[graph.names[len(graph.nodes) // 2]])
-    return Marked(Diagnosis("model", graph, Build(), None, None, "failed", "built", [finding]), model)
+    return Marked(Diagnosis("model", graph, Build(), None, None, "failed", "built", findings=[finding]), model)
 
 
 def seconds(action: Callable[[], object], awaited: Any) -> float:
