@@ -63,6 +63,13 @@ def test_passes_that_fail_on_any_model_are_named():
     assert "the passes that you chose, not in this node" in finding.explanation
 
 
+def test_a_misspelt_disabled_pass_draws_a_warning():
+    graph = "g (float[4] x) => (float[4] y) { y = Tanh(x) }"
+    [warning] = diagnose(graph, disabled_passes="RewriteDataflowReshap").warnings
+    assert warning.endswith("Did you mean RewriteDataflowReshape?")
+    assert not diagnose(graph, disabled_passes="RewriteDataflowReshape").warnings
+
+
 def test_a_healthy_verdict_says_what_it_rests_on():
     branch = "%s_branch = b () => (float[N] r) { r = %s(x) }"
     nodes = f"y = If(c) <{branch % ('then', 'Neg')}, {branch % ('else', 'Abs')}>"

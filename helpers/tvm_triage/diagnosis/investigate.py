@@ -15,7 +15,7 @@ from tvm_triage.probe import pool
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.jobs import Stopped, stopping_when
 from tvm_triage.probe.prober import identify
-from tvm_triage.search.controls import refuse_a_useless_build
+from tvm_triage.search.controls import misspelt_passes, refuse_a_useless_build
 
 
 def investigate(
@@ -57,6 +57,8 @@ def _steps(work: Work, quick: bool) -> None:
     work.warn(*outcome.notes)
     if not check_expected(work, outcome):
         return
+    for name, near in misspelt_passes(work.probe, case).items():
+        work.warn(f"A plain build runs no pass called {name}, and TVM ignores unknown names. Did you mean {near}?")
     if outcome.failed:
         refuse_a_useless_build(work.probe, case, outcome)
     locate_failures(work, outcome, only_first=quick)

@@ -1,5 +1,7 @@
 """Models too small to be at fault. If they fail as the user's does, its nodes have nothing to do with it."""
 
+import difflib
+
 import onnx
 
 from tvm_triage.errors import InputError
@@ -40,3 +42,13 @@ def refuse_a_useless_build(probe: Prober, case: Case, failure: Outcome) -> None:
         subject = "The check command fails" if build.command else f"With the target {build.target!r}, this TVM fails"
         said = " ".join(failure.message.split())
         raise InputError(f"{subject} the same way on a model of one Relu, so no node of yours is at fault: {said}")
+
+
+def misspelt_passes(probe: Prober, case: Case) -> dict[str, str]:
+    """Each disabled name that is nearly a pass's, with that pass's. TVM ignores a name that it does not know."""
+    disabled = case.build.disabled_passes
+    controls = control_cases(case.with_build(disabled_passes=())) if disabled else []
+    trace = probe(controls[0], until="build", detail=True).trace if controls else None
+    names = {run.name for run in trace.runs} if trace else set()
+    near = {name: difflib.get_close_matches(name, names, n=1, cutoff=0.8) for name in disabled if name not in names}
+    return {name: matches[0] for name, matches in near.items() if matches}
