@@ -36,5 +36,14 @@ class Build:
 
     def moved_to(self, toolchain: str, same_dialect: bool) -> dict[str, Any]:
         """The changes that take this build to another TVM. Relay's passes and executors mean nothing to Relax."""
-        dropped: dict[str, Any] = {"executor": None, "passes": (), "disabled_passes": (), "config": {}, "prepare": None}
+        dropped: dict[str, Any] = {"executor": None, **usual_passes()}
         return {"toolchain": toolchain} | ({} if same_dialect else dropped)
+
+    @property
+    def has_own_passes(self) -> bool:
+        return any(getattr(self, name) for name in usual_passes())
+
+
+def usual_passes() -> dict[str, Any]:
+    """The changes that undo what the user chose about passes."""
+    return {"passes": (), "disabled_passes": (), "config": {}, "prepare": None}

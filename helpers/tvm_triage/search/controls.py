@@ -6,7 +6,7 @@ import onnx
 
 from tvm_triage.errors import InputError
 from tvm_triage.models.onnx.model import OnnxModel
-from tvm_triage.probe.build import Build
+from tvm_triage.probe.build import Build, usual_passes
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.loading import load_onnx
 from tvm_triage.probe.outcome import Outcome
@@ -28,7 +28,7 @@ def control_cases(case: Case) -> list[Case]:
 
 
 def without_own_passes(case: Case) -> Case:
-    return case.with_build(passes=(), disabled_passes=(), config={}, prepare=None)
+    return case.with_build(**usual_passes())
 
 
 def refuse_a_useless_build(probe: Prober, case: Case, failure: Outcome) -> None:

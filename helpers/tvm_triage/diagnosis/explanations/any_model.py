@@ -7,9 +7,8 @@ ORDER = 2
 
 def explain(evidence: Evidence) -> Explanation | None:
     build, finding = evidence.reduced.build, evidence.finding
-    is_changed = build.passes or build.disabled_passes or build.config or build.prepare
-    if not is_changed or len(evidence.culprits) != 1 or finding.stage == "import" or finding.symptom == "hang":
+    if not build.has_own_passes or len(evidence.culprits) != 1:
         return None
-    if not evidence.any_model_fails_so():
+    if finding.stage == "import" or finding.symptom == "hang" or not evidence.any_model_fails_so():
         return None
     return Explanation("But so is a lone Relu or Neg: the trouble is in the passes that you chose, not in this node.")
