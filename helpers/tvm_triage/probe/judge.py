@@ -88,7 +88,8 @@ def _is_faint(difference: Difference) -> bool:
     """Values smaller still are what rounding leaves of a zero."""
     if difference.kind or difference.expected.dtype.kind != "f":
         return False
-    right, given = (values[np.isfinite(difference.expected)] for values in (difference.expected, difference.actual))
+    finite = np.isfinite(difference.expected)
+    right, given = difference.expected[finite], difference.actual[finite]
     size = float(np.abs(right).max(initial=0))
     return size > FAINTEST and float(np.abs(given - right).max()) > FAINT_SHARE * size
 
