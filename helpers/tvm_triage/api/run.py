@@ -19,7 +19,7 @@ from tvm_triage.api.options import (
 from tvm_triage.api.progress import preparing, watching
 from tvm_triage.backends.build import Build
 from tvm_triage.errors import InputError
-from tvm_triage.formats.script import Script, read_script
+from tvm_triage.formats.script import Script, read_module, read_script, script_at
 from tvm_triage.runtime import pool
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ def run(
     script: str | os.PathLike[str],
     arguments: Sequence[object] = (),
     *,
+    cwd: str | os.PathLike[str] | None = None,
+    module: bool = False,
     inputs: Any = None,
     quick: bool = False,
     timeout: float | None = None,
@@ -41,13 +43,15 @@ def run(
 ) -> "Report":
     """Run a Python script that uses TVM, and find where, why and at which nodes it fails.
 
-    The script runs once, unchanged, with your rights, in its own folder. What it prints goes to standard error.
+    The script runs once, unchanged, with your rights, in its own folder or in `cwd`. What it prints goes to
+    standard error. With `module`, `script` names a module, as after `python -m`, and it runs in the current folder.
     The other arguments are those of diagnose(). The script's own choices are their defaults.
     """
     if isinstance(arguments, str):
         raise InputError(f"The script's arguments are a list, such as {arguments.split()!r}.")
     search: dict[str, Any] = {"quick": quick, "timeout": timeout, "budget": budget, "progress": progress, "stop": stop}
-    return diagnose_script(read_script(script, arguments), inputs=inputs, **search, **options)
+    found = read_module(os.fspath(script), arguments, cwd) if module else read_script(script, arguments, cwd)
+    return diagnose_script(found, inputs=inputs, **search, **options)
 
 
 def run_text(text: str, name: str, folder: Path, arguments: Sequence[str] = (), **options: Any) -> "Report":
@@ -62,7 +66,7 @@ def run_text(text: str, name: str, folder: Path, arguments: Sequence[str] = (), 
     try:
         with scratch.writing():
             (home / "script.py").write_text(text, encoding="utf-8", errors="replace")
-        return diagnose_script(replace(read_script(home / "script.py", arguments, folder), name=name), **options)
+        return diagnose_script(replace(script_at(home / "script.py", arguments, folder, folder), name=name), **options)
     finally:
         scratch.remove(home)
 

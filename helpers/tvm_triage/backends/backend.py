@@ -48,6 +48,8 @@ class Backend(ABC):
     """Whether Apache TVM still develops it."""
     uses_opt_level: bool
     """Whether many of its passes depend on the opt level."""
+    oldest_build_call: str | None = None
+    """The function that builds in every version of TVM, if the usual one is newer."""
 
     def recipe(self, build: Build, importer: Importer, facts: TargetFacts = PLAIN_LLVM) -> Recipe:
         """Write the Python text that imports, builds, loads and runs a model."""
@@ -67,7 +69,7 @@ class Backend(ABC):
 
     def plainest_recipe(self, importer: Importer) -> Recipe:
         """Write the recipe of the least optimised build, which is the reference for TVM's own IR."""
-        return self.recipe(Build(opt_level=0, executor="vm"), importer)
+        return self.recipe(Build(opt_level=0, executor="vm", build_call=self.oldest_build_call), importer)
 
     def executor(self, build: Build) -> str:
         if build.executor not in (None, *self.executors, *self.rare_executors):
@@ -89,6 +91,10 @@ class Backend(ABC):
     def toolchain_for(self, asked: str | None, framework: str | None) -> str:
         """Choose the toolchain for a model that needs this back end. The user's own toolchain is never changed."""
         return toolchains.with_framework(asked, framework) if asked else toolchains.default(self.name, framework)
+
+    def choices_in_tvm_with_both(self, toolchain: str) -> dict[str, Any]:
+        """Return the fields of a Build that choose this back end, in a TVM that would use the other one."""
+        return {}
 
     @abstractmethod
     def log_spec(self, stage: str | None, pass_name: str | None = None) -> str:

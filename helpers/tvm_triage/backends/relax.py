@@ -10,6 +10,7 @@ from tvm_triage.backends.backend import PASS_NAMES_IN_LOG, Backend, Importer
 from tvm_triage.backends.build import Build
 from tvm_triage.backends.script_passes import block, call
 from tvm_triage.errors import InputError
+from tvm_triage.runtime.toolchains.registry import ITS_RELAX
 from tvm_triage.worker.capture.messages import Expression
 from tvm_triage.worker.protocol import Code
 from tvm_triage.worker.target_messages import TargetFacts
@@ -50,6 +51,10 @@ def schedules_for_gpus(version: str) -> bool:
 class Relax(Backend):
     name, title, executors = "relax", "Relax", ("vm",)
     is_current, uses_opt_level = True, False
+    oldest_build_call = "relax.build"
+
+    def choices_in_tvm_with_both(self, toolchain: str) -> dict[str, Any]:
+        return {"toolchain": toolchain + ITS_RELAX, "build_call": self.oldest_build_call}
 
     def spell_target(self, target: str) -> object:
         """Current TVM takes a target's options only as a dict."""

@@ -25,6 +25,8 @@ def add_parser(subparsers: Any) -> None:
     add_build_options(parser)
     add_search_options(parser)
     parser.add_argument("--repair", metavar="DIR", help="if TVM fails, also get the model running in this new folder")
+    parser.add_argument("--cwd", metavar="DIR", help="run SCRIPT in this folder, and not in its own")
+    parser.add_argument("-m", action="store_true", help="SCRIPT is a module, as in: -m pytest test_x.py -k name")
     parser.add_argument("script", metavar="SCRIPT")
     parser.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARGUMENT", help="the script's own arguments")
     parser.set_defaults(run=run)
@@ -36,7 +38,9 @@ def run(args: argparse.Namespace) -> int:
     reports = []
 
     def make_report(**options: Any) -> "Report":
-        reports.append(run_script(args.script, args.arguments, inputs=args.inputs, **options))
+        reports.append(
+            run_script(args.script, args.arguments, cwd=args.cwd, module=args.m, inputs=args.inputs, **options)
+        )
         return reports[0]
 
     status = report_on(args, make_report)

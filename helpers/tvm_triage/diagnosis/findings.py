@@ -83,6 +83,8 @@ class Finding:
     """What the second reference said about a wrong result."""
     wrong_outputs: list[str] = field(default_factory=list)
     """The outputs of the whole model that were seen to be wrong, and that depend on the culprits."""
+    named_operators: list[str] = field(default_factory=list)
+    """If there was no model to search: the operators that the error's text names."""
 
     @property
     def known_start(self) -> str | None:

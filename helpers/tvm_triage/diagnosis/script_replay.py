@@ -1,203 +1,163 @@
-"""The diagnosis of a script: find the case that does what the script did, and only then search it."""
+"""Repeats each failure that a script met, to find the case that fails as the script did."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from tvm_triage.backends.build import Build
-from tvm_triage.diagnosis.findings import Diagnosis, Finding
+from tvm_triage.diagnosis.error_text import explain_text
+from tvm_triage.diagnosis.findings import Finding
 from tvm_triage.diagnosis.inside_kernel import refused_step
-from tvm_triage.errors import InputError
-from tvm_triage.formats.graph import Graph
+from tvm_triage.diagnosis.script_probes import Replayed, ScriptProbes, described, notes_on
 from tvm_triage.logs.message import whole_key_lines
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.judge import judge
-from tvm_triage.probe.outcome import Checked, Outcome
-from tvm_triage.probe.prober import Prober
-from tvm_triage.probe.recording import Recording, ScriptFailure
-from tvm_triage.probe.script_cases import CaseMaker
+from tvm_triage.probe.outcome import Outcome, Stage
+from tvm_triage.probe.recording import ScriptFailure
 from tvm_triage.probe.signature import masked
-from tvm_triage.runtime.identity import identify
-from tvm_triage.worker.capture.messages import Compared, Record, Start
+from tvm_triage.worker.capture.messages import CallBegan, Compared, Record, Start
 
-MOST_BUILDS_CHECKED = 3
 STEPS = {"import": ("import",), "pass": ("build",), "build": ("build",), "load": ("load",), "run": ("load", "run")}
 """For each kind of call, the steps of a recipe in which its failure may show."""
 STEPS["schedule"] = STEPS["pass"]
+STAGES: dict[str | None, Stage] = {"import": "import", "pass": "pass", "codegen": "codegen", "run": "run"}
 
-
-@dataclass(frozen=True)
-class Replayed:
-    """A case that does what the script did."""
-
-    case: Case
-    outcome: Outcome
-    warnings: tuple[str, ...] = ()
-
-
-class ScriptReplay:
-    def __init__(self, recording: Recording, maker: CaseMaker, probe: Prober) -> None:
-        self._recording, self._maker, self._probe = recording, maker, probe
-        self._script = maker.script
-        self._differences: list[str] = []
-        self._refusals: list[str] = []
-
-    def run(self) -> Replayed | Diagnosis:
-        """Return the case to search. If there is none, return all that can be said."""
-        failure, ending = self._recording.failure, self._recording.ending
-        if failure:
-            found = self._wrong_result(failure, failure.comparison) if failure.comparison else self._failing(failure)
-            if isinstance(found, Replayed) and self._recording.went_on:
-                return replace(found, warnings=(*found.warnings, "The script went on after this failure."))
-            return found
-        if ending and ending.how == "mistake":
-            raise InputError(
-                f"{self._script.place(ending.line)} has an error that is not TVM's failure: {ending.message}"
-            )
-        found = self._finished()
-        if ending and ending.how == "assertion" and not (isinstance(found, Replayed) and found.outcome.failed):
-            return self._failed_check(found)
-        return found
-
-    def _failing(self, failure: ScriptFailure) -> Replayed | Diagnosis:
-        call = failure.call
-        if call is None:
-            return self._not_searched(
-                failure,
-                "TVM failed outside the calls that tvm-triage records, for example while the script made its module.\n"
-                "So there is no model to reduce. The script may also have called TVM in a wrong way.",
-            )
-        if failure.refusal:
-            return self._diagnosis("invalid", "built", findings=[refused_step(failure)])
-        for start, case in self._cases(call.record):
-            outcome = self._outcome(case)
-            if outcome.last_step in STEPS[call.kind] and _is_same(failure, outcome):
-                unrecorded = (LATER_STEPS,) if call.kind == "schedule" else ()
-                return Replayed(case, outcome, _notes_on(call.record, start) + unrecorded)
-            self._differences.append(f"The same calls on {_described(start)} give this: it {outcome!r}")
-        if call.kind == "run" and failure.symptom == "error" and self._refusals and not self._differences:
-            place = self._script.place(failure.line)
-            raise InputError(f"{place} gives the model inputs that it does not take. {self._refusals[-1]}")
-        if not call.record.starts:
-            subject = "The importer" if call.kind == "import" else "The call"
-            text = f"{subject} {call.function} itself failed, and tvm-triage cannot repeat it. {call.record.gap}"
-            return self._not_searched(failure, text)
-        return self._not_searched(failure)
-
-    def _wrong_result(self, failure: ScriptFailure, comparison: Compared) -> Replayed | Diagnosis:
-        """Of two builds that differ, either may be wrong. The reference decides, or else the other build."""
-        is_two_builds = len(comparison.records) > 1
-        for record in sorted(comparison.records, key=lambda r: (-len(r.passes), -r.context.opt_level)):
-            for start, plain in self._cases(record):
-                right = plain.model.reference().outputs
-                if right is None and start is not record.starts[-1]:
-                    continue
-                with_expected = not is_two_builds or (right is None and record is comparison.records[0])
-                for case in self._maker.as_compared(plain, comparison, with_expected):
-                    outcome = self._outcome(case)
-                    if outcome.symptom == "mismatch" and not _is_in_every_build(case, outcome, start):
-                        return Replayed(case, outcome, _notes_on(record, start))
-                    if outcome.judgement.rounding and not outcome.failed:
-                        return self._only_rounding(failure)
-                if outcome.symptom == "mismatch" and not start.is_scheduled:  # Else the schedule may be at fault.
-                    return self._not_searched(replace(failure, message=outcome.message), IN_EVERY_BUILD)
-                self._differences.append(f"The same calls on {_described(start)} give this: it {outcome!r}")
-        return self._not_searched(failure)
-
-    def _only_rounding(self, failure: ScriptFailure) -> Replayed | Diagnosis:
-        ending = self._recording.ending
-        return self._finished() if ending and ending.how == "success" else self.too_strict(failure)
-
-    def too_strict(self, failure: ScriptFailure) -> Diagnosis:
-        explanation = "The difference is rounding error, and not a compiler bug. The check needs a wider tolerance."
-        finding = Finding("model", "mismatch", failure.message, explanation=explanation, script_line=failure.line)
-        return self._diagnosis("invalid", "compared", findings=[finding])
-
-    def _finished(self) -> Replayed | Diagnosis:
-        """Test the builds of a script in which TVM raised no error. One may still give a wrong result."""
-        recording, passed = self._recording, None
-        compared = {record.build_number: c for c in reversed(recording.agreed) for record in c.records[:1]}
-        for record in recording.finished[-MOST_BUILDS_CHECKED:]:
-            comparison = compared.get(record.build_number)
-            for start, case in self._cases(comparison.records[0] if comparison else record, succeeded=True):
-                case = next(self._maker.as_compared(case, comparison)) if comparison else case
-                outcome = self._outcome(case)
-                if outcome.symptom == "mismatch" and not comparison:
-                    return Replayed(case, outcome, ("TVM raised no error in the script, but its result is wrong.",))
-                if outcome.rejected_language and record.inputs is None:
-                    return Replayed(case, outcome, ("The script raised no error, but it never compiles its source.",))
-                if not outcome.failed:
-                    passed = Replayed(case, outcome, _notes_on(record, start) + self._unchecked_builds())
-                    break
-        if passed:
-            return passed
-        has_run = any(record.inputs for record in recording.finished)
-        why = "could not repeat its calls" if recording.finished else "saw no Relax, Relay or TIR module in it"
-        warning = f"The script ended without an error, but tvm-triage {why}, and so tested nothing itself."
-        return self._diagnosis("healthy", "compared" if compared else "ran" if has_run else "built", warnings=[warning])
-
-    def _unchecked_builds(self) -> tuple[str, ...]:
-        count = len(self._recording.finished)
-        if count <= MOST_BUILDS_CHECKED:
-            return ()
-        return (f"The script made {count} builds. Only the last {MOST_BUILDS_CHECKED} were tested again.",)
-
-    def _failed_check(self, found: Replayed | Diagnosis) -> Diagnosis:
-        """The script's own assertion failed, on something that we cannot trace to an output of TVM."""
-        ending = self._recording.ending
-        assert ending
-        text = f"{self._script.place(ending.line)} stops the script, and TVM raised no error: {ending.message}"
-        if isinstance(found, Replayed) and found.outcome.checked == "compared":
-            text += f"\nTVM's results match {found.case.model.reference_name}."
-        raise InputError(f"{text}\nIf this line checks an output of TVM, compare it with np.testing.assert_allclose.")
-
-    def _cases(self, record: Record, succeeded: bool = False) -> Iterator[tuple[Start, Case]]:
-        """Yield a case for each saved model, the earliest first."""
-        for start in record.starts:
-            try:
-                case = self._maker.case(record, start, succeeded)
-            except InputError as error:
-                self._refusals.append(str(error))
-                continue
-            may_blame_model = not succeeded and not case.model.has_generated_inputs
-            if may_blame_model or start is record.starts[-1] or not case.model.reference().rejected:
-                yield start, case
-
-    def _outcome(self, case: Case) -> Outcome:
-        return self._probe(case, timeout=self._probe.patient_timeout(case))
-
-    def _not_searched(self, failure: ScriptFailure, explanation: str = "") -> Diagnosis:
-        if not explanation:
-            lines = [
-                "The script fails in TVM, but its recorded calls do not fail in the same way, so nothing was reduced."
-            ]
-            lines += [*self._differences, *(f"A saved model could not be used. {text}" for text in self._refusals)]
-            lines.append(f"{NOT_RECORDED}{self._changed_by_options()}")
-            explanation = "\n".join(dict.fromkeys(lines))
-        finding = Finding(failure.stage, failure.symptom, failure.message, failure.error_text, bisected=False)
-        finding.explanation, finding.script_line = explanation, failure.line
-        return self._diagnosis("failed", "built", findings=[finding])
-
-    def _changed_by_options(self) -> str:
-        changed = sorted(name for name, value in self._maker.build.items() if value and name != "toolchain")
-        return f" Your options also changed the build: {', '.join(changed)}." if changed else ""
-
-    def _diagnosis(self, verdict: str, checked: Checked, **fields: list[Finding] | list[str]) -> Diagnosis:
-        build = Build(**self._maker.build)
-        failure = self._recording.failure
-        for record in (failure.records if failure else self._recording.finished)[-1:]:
-            build = replace(build, target=record.target or build.target, opt_level=min(record.context.opt_level, 4))
-        toolchain = identify(build.toolchain, self._script.framework)
-        graph = Graph((), {}, (), ())
-        return Diagnosis(self._script.name, graph, build, toolchain, None, verdict, checked, **fields)  # type: ignore[arg-type]
-
-
+OUTSIDE = (
+    "TVM failed outside the calls that tvm-triage records: for example while the script made its module, or in a child "
+    "process that was not forked.\nSo there is no model to reduce. The script may also have called TVM in a wrong way."
+)
+NOT_THE_SAME = "The script fails in TVM, but its recorded calls do not fail in the same way, so nothing was reduced."
 NOT_RECORDED = "The script may change TVM in a way that is not recorded, such as from inside a function."
 LATER_STEPS = "The script stopped at this step, so its later steps and its target were not seen."
+ONLY_ROUNDING = "The difference is rounding error, and not a compiler bug. The check needs a wider tolerance."
 IN_EVERY_BUILD = (
     "TVM's least optimised build gives the same result, so no optional pass is at fault.\n"
     "Either an operator is wrong in every build, or the script's expected values are wrong.\n"
     "There is no other reference for the values inside this module, so no node can be named."
 )
+
+
+@dataclass(frozen=True)
+class NotTvms:
+    """A probe has shown that what the script met is no failure of TVM."""
+
+    text: str
+    """It goes on from the name of the script's line."""
+
+
+Answer = Replayed | Finding | NotTvms
+
+
+def replay(failure: ScriptFailure, probes: ScriptProbes) -> Answer:
+    """Return the case to search. If there is none, return all that can be said."""
+    if failure.comparison:
+        return _wrong_result(failure, failure.comparison, probes)
+    if failure.call is None:
+        return not_searched(failure, OUTSIDE)
+    return refused_step(failure) if failure.refusal else _failed_call(failure, failure.call, probes)
+
+
+def _failed_call(failure: ScriptFailure, call: CallBegan, probes: ScriptProbes) -> Answer:
+    is_run_error = call.kind == "run" and failure.symptom == "error"
+    if is_run_error and (problem := probes.wrong_inputs(call.record)):
+        return NotTvms(f"gives the model inputs that it does not take. {problem}")
+    differences: list[str] = []
+    passed = False
+    for start, case in probes.cases(call.record, problems=differences):
+        if is_run_error and not failure.stopped_script and case.model.reference().rejected:
+            return NotTvms(f"gives the model inputs that {case.model.reference_name} refuses too.")
+        outcome = probes.outcome(case)
+        if outcome.last_step in STEPS[call.kind] and _is_same(failure, outcome):
+            unrecorded = (LATER_STEPS,) if call.kind == "schedule" else ()
+            return Replayed(case, outcome, notes_on(call.record, start) + unrecorded, failure.line)
+        passed = not outcome.failed
+        differences.append(f"The same calls on {described(start)} give this: it {outcome!r}")
+    if passed and failure.symptom == "hang":
+        return NotTvms(
+            "did not finish within the time-out, but the same call does on its own. Give a larger --timeout."
+        )
+    if passed and failure.symptom == "crash" and not failure.stopped_script:
+        return NotTvms("was still running when its thread or process was ended. The same call works on its own.")
+    if is_run_error and (passed or not call.record.starts) and _is_about_arguments(failure):
+        return NotTvms(f"calls a compiled function with arguments that it refuses: {failure.message}")
+    if not call.record.starts:
+        subject = "The importer" if call.kind == "import" else "The call of"
+        return not_searched(failure, f"{subject} {call.function} failed, and cannot be repeated. {call.record.gap}")
+    return _not_the_same(failure, differences, probes)
+
+
+def _wrong_result(failure: ScriptFailure, comparison: Compared, probes: ScriptProbes) -> Answer:
+    """Of two runs that differ, either may be wrong. The reference decides, or else the other build."""
+    records, differences, cleared = comparison.records, list[str](), 0
+    is_two_builds = len({record.build_number for record in records}) > 1
+    for record in sorted(records, key=lambda r: (-len(r.passes), -r.context.opt_level)):
+        for start, plain in probes.cases(record, problems=differences):
+            right = plain.model.reference().outputs
+            if right is None and start is not record.starts[-1]:
+                continue
+            with_expected = len(records) == 1 or (is_two_builds and right is None and record is records[0])
+            cases = probes.maker.as_compared(plain, comparison, with_expected)
+            found = _compared(failure, record, start, cases, probes)
+            if not isinstance(found, Outcome):
+                return found
+            cleared += not start.is_module and not found.failed
+            differences.append(f"The same calls on {described(start)} give this: it {found!r}")
+    if len(records) > 1 and len({record.inputs for record in records}) > 1 and not is_two_builds:
+        return NotTvms("finds that two runs differ, but they had different inputs, and neither was found wrong.")
+    if is_two_builds and cleared == len(records) and not comparison.is_required:
+        return NotTvms("finds that two builds differ, but each matches the reference for its model.")
+    return _not_the_same(failure, differences, probes)
+
+
+def _compared(
+    failure: ScriptFailure, record: Record, start: Start, cases: Iterable[Case], probes: ScriptProbes
+) -> Answer | Outcome:
+    """`cases` have ever tighter tolerances. Return the last outcome if it explains nothing."""
+    is_required = bool(failure.comparison and failure.comparison.is_required)
+    for is_tighter, case in enumerate(cases):
+        outcome = probes.outcome(case)
+        if outcome.symptom != "mismatch":
+            if not outcome.failed and (outcome.judgement.rounding or (record.lowered_to and outcome.outputs)):
+                return only_rounding(failure)
+        elif not _matches(case, outcome) or (is_required and not start.is_module):
+            return Replayed(case, outcome, notes_on(record, start), failure.line)
+        elif not start.is_module:
+            return NotTvms(f"finds two arrays different, but TVM's result matches {case.model.reference_name}.")
+        elif is_tighter and not is_required:
+            return only_rounding(failure)
+        elif not start.is_scheduled:  # Else the schedule may be at fault.
+            return not_searched(replace(failure, message=outcome.message), IN_EVERY_BUILD)
+    return outcome
+
+
+def only_rounding(failure: ScriptFailure) -> Finding | NotTvms:
+    if not failure.stopped_script:
+        return NotTvms("finds two arrays different, but only by rounding error.")
+    return Finding("model", "mismatch", failure.message, explanation=ONLY_ROUNDING, script_line=failure.line)
+
+
+def not_searched(failure: ScriptFailure, explanation: str) -> Finding:
+    """With no model to reduce, add what the error's text shows."""
+    finding = Finding(failure.stage, failure.symptom, failure.message, failure.error_text, bisected=False)
+    finding.explanation, finding.script_line = explanation, failure.line
+    reading = explain_text(failure.error_text or "")
+    if reading.recognised and failure.symptom == "error":
+        finding.stage = failure.stage if failure.call else STAGES.get(reading.stage, failure.stage)
+        finding.pass_name, finding.named_operators = reading.pass_name, reading.operators
+        next_step = [sentence for sentence in reading.next_step.split(". ") if "`tvm-triage " not in sentence]
+        lines = [f"From the error's text alone: {reading.summary}", reading.meaning, ". ".join(next_step)]
+        lines += [f"It was raised at {reading.raised_at}." if reading.raised_at else "", explanation]
+        finding.explanation = "\n".join(filter(None, lines))
+    return finding
+
+
+def _not_the_same(failure: ScriptFailure, differences: list[str], probes: ScriptProbes) -> Finding:
+    changed = sorted(name for name, value in probes.maker.build.items() if value and name != "toolchain")
+    options = f" Your options also changed the build: {', '.join(changed)}." if changed else ""
+    return not_searched(failure, "\n".join(dict.fromkeys([NOT_THE_SAME, *differences, NOT_RECORDED + options])))
+
+
+def _is_about_arguments(failure: ScriptFailure) -> bool:
+    is_mismatch = explain_text(failure.error_text or "").kind == "argument-mismatch"
+    return is_mismatch or failure.message.startswith("TypeError")
 
 
 def _is_same(failure: ScriptFailure, outcome: Outcome) -> bool:
@@ -215,23 +175,7 @@ def _raised_at(frames: tuple[str, ...]) -> tuple[str, ...]:
     return frames[-3:]
 
 
-def _is_in_every_build(case: Case, outcome: Outcome, start: Start) -> bool:
+def _matches(case: Case, outcome: Outcome) -> bool:
+    """Return True if the outputs match the reference, whatever the script expects."""
     right = case.model.reference().outputs
-    return bool(start.is_module and right and outcome.outputs and not judge(case, right, outcome.outputs).wrong)
-
-
-def _described(start: Start) -> str:
-    if not start.is_module:
-        return "the importer's model"
-    if start.is_scheduled and not start.passes_done:
-        return "the module after the script's schedule"
-    return "the module after the script's passes" if start.passes_done else "the script's module"
-
-
-def _notes_on(record: Record, start: Start) -> tuple[str, ...]:
-    first = record.starts[0]
-    if _described(start) == _described(first) and start.passes_done == first.passes_done:
-        return ()
-    return (
-        f"The script's calls could not be repeated on {_described(first)}, so this report starts from a later module.",
-    )
+    return bool(right and outcome.outputs and not judge(case, right, outcome.outputs).wrong)

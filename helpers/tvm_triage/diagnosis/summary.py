@@ -102,7 +102,8 @@ def _finding_json(finding: Finding, graph: Graph) -> dict[str, Any]:
         "first_bad_pass": finding.first_bad_pass,
         "cured_by_disabling": finding.cured_by_disabling,
         "culprits": finding.culprits,
-        "operators": [graph.node(name).op for name in finding.culprits if name in graph.position],
+        "operators": [graph.node(name).op for name in finding.culprits if name in graph.position]
+        or finding.named_operators,
         "script_line": finding.script_line,
         "bisected": finding.bisected,
         "at_fault": finding.at_fault,

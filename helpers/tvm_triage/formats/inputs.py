@@ -14,7 +14,7 @@ from tvm_triage.files import PathLike, as_path
 from tvm_triage.formats.graph import Tensor
 from tvm_triage.formats.shapes import Sizes, fits
 from tvm_triage.formats.value_files import numbered_files, read_value_file
-from tvm_triage.wording import quoted
+from tvm_triage.wording import counted, quoted
 
 Array = NDArray[Any]
 Value = Array | list[Array] | None
@@ -51,8 +51,13 @@ def _by_name(given: Any, wanted: dict[str, Tensor], kind: Kind) -> Mapping[str, 
         if len(wanted) != 1:
             raise InputError(f"The model's {kind}s are {quoted(wanted)}, so give them by name, in a dict or a .npz.")
         return dict.fromkeys(wanted, given)
-    if list(given) == [f"arr_{index}" for index in range(len(wanted))] and not given.keys() & wanted.keys():
-        return dict(zip(wanted, given.values(), strict=True))  # What np.savez calls arrays given in order.
+    is_in_order = given and list(given) == [f"arr_{index}" for index in range(len(given))]  # As np.savez names them.
+    if is_in_order and not given.keys() & wanted.keys():
+        if len(given) != len(wanted):
+            raise InputError(
+                f"The model's {kind}s are {quoted(wanted)}, but it is given {counted(len(given), 'array')}."
+            )
+        return dict(zip(wanted, given.values(), strict=True))
     if unknown := [name for name in given if name not in wanted]:
         raise InputError(f"The model has no {kind} {quoted(unknown)}: its {kind}s are {quoted(wanted)}.")
     if kind == "output" and not given:

@@ -3,7 +3,7 @@
 import ast
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tvm_triage.backends import BACKENDS
@@ -22,10 +22,16 @@ class Script:
     arguments: tuple[str, ...]
     folder: Path
     """Where it runs."""
+    import_folder: Path
+    """Where its own modules are."""
     imports: frozenset[str]
     """The dotted names that it and its sibling modules import, or reach as tvm.NAME."""
     builds: bool
     """Whether its source has a call that may be a build."""
+    defines_tests: bool
+    """Whether it has test functions that it never calls."""
+    module: str | None = None
+    """The module that is run, as by `python -m`. `path` is then its file, or the first file among its arguments."""
 
     @property
     def framework(self) -> str | None:
@@ -37,6 +43,8 @@ class Script:
         """Choose the back end that the script imports. Otherwise that of the user's own TVM, or current TVM."""
         used = {name.split(".")[1] for name in self.imports if name.startswith("tvm.")}
         backends = [backend for name, backend in BACKENDS.items() if name == asked or (not asked and name in used)]
+        if not asked and backends and all(own.holds(backend.name) for backend in backends):
+            backends = []
         backend = backends[0] if backends else BACKENDS[own.dialect() or next(iter(BACKENDS))]
         has_format = any(f.backend is backend and f.framework == self.framework for f in FORMATS)
         return backend.toolchain_for(asked, self.framework if has_format else None)
@@ -45,7 +53,7 @@ class Script:
         return f"Line {line} of {self.name}" if line else self.name
 
 
-def read_script(source: PathLike, arguments: Sequence[object] = (), folder: Path | None = None) -> Script:
+def read_script(source: PathLike, arguments: Sequence[object] = (), cwd: PathLike | None = None) -> Script:
     path = as_path(source).absolute()
     if not os.path.lexists(path):
         raise InputError(f"There is no file {os.fspath(source)}.{where_we_looked(source)}")
@@ -53,17 +61,51 @@ def read_script(source: PathLike, arguments: Sequence[object] = (), folder: Path
         raise InputError(f"{path.name} is not a Python script. For a model's file, use diagnose.")
     if path.suffix == ".ipynb":
         raise InputError(f"{path.name} is a notebook. Put its code in a .py file, or in a cell under %%triage.")
-    folder = folder or path.parent
+    return script_at(path, arguments, path.parent if cwd is None else _folder(cwd), path.resolve().parent)
+
+
+def read_module(name: str, arguments: Sequence[object] = (), cwd: PathLike | None = None) -> Script:
+    """Read what `python -m NAME` would run. For pytest and its like, that is the files among the arguments."""
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise InputError(f"-m takes the name of a module, such as pytest, and not {name!r}.")
+    folder = _folder("." if cwd is None else cwd)
+    files = _files_for(f"{name}.__main__", folder) or _files_for(name, folder)
+    for word in (str(word).partition("::")[0] for word in arguments):
+        if word and os.path.isdir(folder / word):  # noqa: PTH112
+            files += sorted((folder / word).glob("test_*.py"))
+        elif word.endswith(".py") and os.path.isfile(folder / word):  # noqa: PTH113
+            files.append(folder / word)
+    files = [Path(os.path.normpath(file)) for file in files or sorted(folder.glob("test_*.py")) or [folder / name]]
+    return replace(script_at(files[0], arguments, folder, folder, files[1:]), module=name)
+
+
+def script_at(
+    path: Path, arguments: Sequence[object], folder: Path, import_folder: Path, more_files: Sequence[Path] = ()
+) -> Script:
     imports: set[str] = set()
-    files, builds = [path], False
+    files, builds = [path, *more_files], False
     for file in files:
         for node in _nodes_of(file):
             names = set(_imported_by(node)) - imports
             imports |= names
-            files += [sibling for name in names for sibling in _files_for(name, folder) if sibling not in files]
+            files += [sibling for name in names for sibling in _files_for(name, import_folder) if sibling not in files]
             function = node.func if isinstance(node, ast.Call) else None
             builds |= getattr(function, "attr", getattr(function, "id", None)) in BUILD_CALLS
-    return Script(path, path.name, tuple(map(str, arguments)), folder, frozenset(imports), builds)
+    words = tuple(map(str, arguments))
+    return Script(path, path.name, words, folder, import_folder, frozenset(imports), builds, _defines_tests(path))
+
+
+def _folder(cwd: PathLike) -> Path:
+    if not os.path.isdir(as_path(cwd)):  # noqa: PTH112
+        raise InputError(f"The script cannot run in {os.fspath(cwd)}: there is no such folder.")
+    return as_path(cwd).resolve()
+
+
+def _defines_tests(path: Path) -> bool:
+    nodes = list(_nodes_of(path))
+    tests = {node.name for node in nodes if isinstance(node, ast.FunctionDef) and node.name.startswith("test")}
+    used = {getattr(node, "attr", getattr(node, "id", None)) for node in nodes}
+    return bool(tests) and not used & {*tests, "main"}
 
 
 def _nodes_of(file: Path) -> Iterator[ast.AST]:

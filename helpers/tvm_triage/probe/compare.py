@@ -22,16 +22,18 @@ class Tolerance:
 
     rtol: float | None = None
     atol: float | None = None
+    computed_in: str | None = None
+    """A less exact float type that the build computes in on purpose, as after ToMixedPrecision."""
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
+        for name, value in (("rtol", self.rtol), ("atol", self.atol)):
             if value is not None and not 0 <= value < math.inf:
                 raise InputError(f"{name} must be a number that is zero or more, not {value!r}.")
 
     def for_dtype(self, dtype: str) -> tuple[float, float]:
         if "float" not in dtype and "complex" not in dtype:
             return 0.0, 0.0
-        usual = COARSE_FLOATS.get(dtype, FLOAT_TOLERANCE)
+        usual = max(COARSE_FLOATS.get(name or "", FLOAT_TOLERANCE) for name in (dtype, self.computed_in))
         return usual if self.rtol is None else self.rtol, usual if self.atol is None else self.atol
 
 

@@ -1,14 +1,14 @@
 """Runs the user's script once, and reads from its events what it asked of TVM and how it ended."""
 
 import re
-import sys
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tvm_triage import scratch
-from tvm_triage.backends import backend_of
+from tvm_triage.backends import BACKENDS
 from tvm_triage.errors import InputError
 from tvm_triage.formats.script import Script
 from tvm_triage.logs.message import key_lines
@@ -16,23 +16,25 @@ from tvm_triage.paths import scrubbed
 from tvm_triage.probe.outcome import Stage, Symptom
 from tvm_triage.runtime import toolchains
 from tvm_triage.runtime.exit_status import why_it_ended_early
-from tvm_triage.runtime.identity import identify
-from tvm_triage.runtime.jobs import Result, run_job
-from tvm_triage.runtime.processes import WorkerSpec
+from tvm_triage.runtime.jobs import Result
+from tvm_triage.runtime.user_script import run_user_script
 from tvm_triage.worker.capture import messages
-from tvm_triage.worker.capture.messages import CallBegan, CallEnded, CallRaised, Compared, Kind, Record, ScriptEnded
+from tvm_triage.worker.capture.messages import CallBegan, CallRaised, Compared, Record, ScriptStopped
 from tvm_triage.worker.kernel_messages import refusal_in
 from tvm_triage.worker.protocol import LOG
 
-SECONDS_FOR_A_SCRIPT = 600
-STAGES: dict[Kind | None, Stage] = {
+SECONDS_FOR_A_CALL = 600
+MOST_PRINTED_BYTES = 200_000
+STAGES: dict[messages.CallKind | None, Stage] = {
     "schedule": "pass",
     "pass": "pass",
     "build": "codegen",
     "load": "codegen",
     "run": "run",
 }
-STACK_FRAME = re.compile(r'^  File "(.*)", line (\d+) in ', re.MULTILINE)
+NEVER_RETURNED = "A thread or a child process of the script ended during this call."
+STACK_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)', re.MULTILINE)
+"""As faulthandler prints it at a crash."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class ScriptFailure:
     comparison: Compared | None = None
     error_text: str | None = None
     frames: tuple[str, ...] = ()
+    stopped_script: bool = False
+    """False if the script caught the failure, or only printed it."""
 
     @property
     def stage(self) -> Stage:
@@ -64,52 +68,78 @@ class ScriptFailure:
 
 @dataclass(frozen=True)
 class Recording:
-    failure: ScriptFailure | None
-    ending: ScriptEnded | None
-    """None if the script crashed or hung."""
-    finished: list[Record] = field(default_factory=list)
-    """Its builds that succeeded, each with its first run. If it has none, the last module that it made."""
-    agreed: list[Compared] = field(default_factory=list)
-
-    @property
-    def went_on(self) -> bool:
-        """Whether the script caught its failure, or only printed it."""
-        stopped_there = self.ending is None or self.ending.how == "TVM's error"
-        return bool(self.failure and self.ending and not stopped_there and self.ending.line != self.failure.line)
+    failures: list[ScriptFailure]
+    """Those that stopped the script come first."""
+    stop: ScriptStopped | None
+    """The first error that stopped the script, unless that was one of `failures`."""
+    finished: list[list[Record]]
+    """For each build that succeeded, its runs, or else the build alone. With no build, the script's last module."""
+    agreed: list[Compared]
+    expected_errors: list[CallRaised]
+    gaps: list[str]
+    """Why some of its calls cannot be repeated."""
+    has_left_out_runs: bool
+    unrecorded_output: str
+    """What it printed, if TVM raised no error that we saw. It may hold an error from another process."""
 
 
 @contextmanager
 def recorded(script: Script, toolchain: str, timeout: float | None) -> Iterator[Recording]:
     """The files of the recording exist only inside the `with`."""
-    worker = WorkerSpec.for_tvm(toolchains.resolve(toolchain), framework=script.framework)
-    plain_llvm = backend_of(identify(toolchain, script.framework)).spell_target("llvm")
-    folder, seconds = scratch.new_folder(), timeout or SECONDS_FOR_A_SCRIPT
-    job = messages.RunScript(str(script.path), script.arguments, str(script.folder), str(folder), seconds, plain_llvm)
+    found, folder = toolchains.resolve(toolchain), scratch.new_folder()
+    plain_llvm = {name: backend.spell_target("llvm") for name, backend in BACKENDS.items()}
+    where = str(script.path), script.module, script.arguments, str(script.import_folder)
+    job = messages.RunScript(*where, script.framework, timeout or SECONDS_FOR_A_CALL, plain_llvm)
     try:
-        with run_job(worker, job, timeout=seconds) as result:
-            with (result.folder / LOG).open(encoding="utf-8", errors="replace") as printed:
-                sys.stderr.writelines(printed)
-            ending = result.last(ScriptEnded)
-            failure = _first_failure(result, ending) if ending else _sudden_end(result, script, folder)
-        agreed = [comparison for comparison in result.every(Compared) if comparison.agreed]
-        yield Recording(failure, ending, _finished(result), agreed)
+        result = run_user_script(found, job, script.folder, folder)
+        if other := result.last(messages.OtherTvm):
+            raise InputError(_about_other_tvm(script, found, other))
+        yield _recording(result, script)
     finally:
         scratch.remove(folder)
 
 
-def _first_failure(result: Result, ending: ScriptEnded) -> ScriptFailure | None:
-    """Prefer the failure that ended the script to one that it caught."""
-    failures = [failure for event in result.events if (failure := _failure_in(event))]
-    if ending.how == "TVM's error":
-        return next(failure for failure in reversed(failures) if failure.symptom == "error")
-    failures = [failure for failure in failures if not failure.refusal]  # Scripts try steps that may not apply.
-    last = [failure for failure in failures[-1:] if failure.line == ending.line]
-    return next(iter(last or failures), None)
+def _about_other_tvm(script: Script, toolchain: toolchains.Toolchain, other: messages.OtherTvm) -> str:
+    variables = [word for name, value in other.variables.items() for word in ("--env", f"{name}={value}")]
+    return (
+        f"{script.name} chooses its own TVM, in {other.variables['PYTHONPATH']}, but the search would use the TVM of "
+        f"the toolchain {toolchain.name}. So the script was ended at `import tvm`. Make its TVM a toolchain:\n"
+        f"  {shlex.join(['tvm-triage', 'toolchains', 'add', 'mine', '--python', toolchain.python, *variables])}\n"
+        "Then run the script again with --toolchain mine."
+    )
+
+
+def _recording(result: Result, script: Script) -> Recording:
+    failures: list[ScriptFailure] = []
+    stops: list[ScriptStopped] = []
+    for event in (*result.events, *_sudden_ends(result, script)):
+        if failure := _failure_in(event):
+            failures.append(failure)
+        elif isinstance(event, ScriptStopped) and failures and _is_stopped_by(event, failures[-1]):
+            failures[-1] = replace(failures[-1], stopped_script=True)
+        elif isinstance(event, ScriptStopped):
+            stops.append(event)
+    # Scripts try steps of a schedule that may not apply.
+    failures = sorted((f for f in failures if f.stopped_script or not f.refusal), key=lambda f: not f.stopped_script)
+    records = [event.record for event in result.every(messages.CallEnded)]
+    printed_bytes = stops[0].printed_bytes if stops else (result.folder / LOG).stat().st_size
+    return Recording(
+        failures,
+        next(iter(stops), None),
+        _finished([record for record in records if record.starts]),
+        [check for check in result.every(Compared) if check.agreed and len(check.records) == 1],
+        [event for event in result.every(CallRaised) if event.is_expected],
+        list(dict.fromkeys(record.gap for record in records if record.gap and not record.starts)),
+        bool(result.last(messages.RunsLeftOut)),
+        "" if result.last(CallRaised) else _printed(result, printed_bytes),
+    )
 
 
 def _failure_in(event: object) -> ScriptFailure | None:
     match event:
-        case CallRaised(call, line, error):
+        case ScriptFailure():
+            return event
+        case CallRaised(call, line, error, is_expected=False):
             text = scrubbed(error.text)
             return ScriptFailure("error", key_lines(text), line, call, error_text=text, frames=error.frames)
         case Compared(agreed=False):
@@ -118,28 +148,51 @@ def _failure_in(event: object) -> ScriptFailure | None:
     return None
 
 
-def _sudden_end(result: Result, script: Script, folder: Path) -> ScriptFailure | None:
-    """Return the failure of a script that crashed, hung or left through os._exit."""
-    calls = [event for event in result.events if isinstance(event, CallBegan | CallEnded)]
-    call = calls[-1] if calls and isinstance(calls[-1], CallBegan) else None
-    if call is None and result.status == 0:
-        return _first_failure(result, ScriptEnded("success"))
-    stack = (folder / messages.STACK).read_text(errors="replace") if (folder / messages.STACK).exists() else ""
-    frames = STACK_FRAME.findall(stack)
-    line = call.line if call else next((int(line) for file, line in frames if file == str(script.path)), None)
-    message, is_hang = why_it_ended_early(result), result.ending == "timeout"
-    if call is None and not any({"tvm", "tvm_ffi"} & set(Path(file).parts) for file, _ in frames):
-        advice = " If it needs longer, give a larger time-out." if is_hang else ""
-        raise InputError(f"{script.place(line)} stopped outside the calls of TVM that we can see. {message}{advice}")
-    text = scrubbed("\n".join([*result.log_tail().splitlines()[-20:], message]))
-    return ScriptFailure("hang" if is_hang else "crash", message, line, call, error_text=text)
+def _is_stopped_by(stop: ScriptStopped, failure: ScriptFailure) -> bool:
+    if failure.comparison:
+        return stop.how != "crash" and (failure.comparison.is_required or failure.line == stop.line)
+    return stop.how == "TVM's error"
 
 
-def _finished(result: Result) -> list[Record]:
-    records = [event.record for event in result.every(CallEnded) if event.record.starts]
-    builds: dict[int, Record] = {}
+def _sudden_ends(result: Result, script: Script) -> Iterator[ScriptFailure | ScriptStopped]:
+    """Yield what the script could not report itself: a crash, a hang, or a call that a forked process died in."""
+    ended = {event.number for event in result.every(messages.CallEnded)}
+    unfinished = [call for call in result.every(CallBegan) if call.number not in ended]
+    is_sudden = result.ending != "died" or (result.status or 0) < 0
+    if result.ending == "timeout":
+        stuck = result.last(messages.Stuck)
+        line, call = (stuck.line, stuck.call) if stuck else (unfinished[0].line, unfinished[0])
+        message = f"One call of TVM did not return in {result.seconds:g} s."
+        yield ScriptFailure("hang", message, line, call, error_text=message, stopped_script=True)
+    elif is_sudden or (result.status and not result.last(messages.ScriptEnded)):
+        printed, _, stack = result.log_tail().partition("Fatal Python error:")
+        frames, message = STACK_FRAME.findall(stack), why_it_ended_early(result).replace(" twice", "")
+        call = unfinished[-1] if unfinished else None
+        line = call.line if call else next((int(line) for file, line, _ in frames if file == str(script.path)), None)
+        if call or any(_is_in_tvm(Path(file), function) for file, _, function in frames):
+            text = scrubbed("\n".join([*printed.splitlines()[-20:], message]))
+            yield ScriptFailure("crash", message, line, call, error_text=text, stopped_script=True)
+        else:
+            yield ScriptStopped("crash", line, message)
+    else:
+        yield from (ScriptFailure("crash", NEVER_RETURNED, call.line, call) for call in unfinished)
+
+
+def _is_in_tvm(file: Path, function: str) -> bool:
+    """A run that was not written down has only our own frame."""
+    return bool({"tvm", "tvm_ffi"} & set(file.parts)) or (*file.parts[-2:], function) == ("capture", "runs.py", "run")
+
+
+def _printed(result: Result, end: int) -> str:
+    with (result.folder / LOG).open("rb") as log:
+        start = log.seek(max(0, end - MOST_PRINTED_BYTES))
+        return log.read(end - start).decode(errors="replace")
+
+
+def _finished(records: list[Record]) -> list[list[Record]]:
+    builds: dict[int, dict[str | None, Record]] = {}
     for record in records:
-        number = record.build_number
-        if number is not None and (number not in builds or builds[number].inputs is None):
-            builds[number] = record
-    return list(builds.values()) or records[-1:]
+        if record.build_number is not None and (record.inputs is None or Path(record.inputs).exists()):
+            builds.setdefault(record.build_number, {}).setdefault(record.inputs, record)
+    runs = [[run for run in found.values() if run.inputs] or [found[None]] for found in builds.values()]
+    return runs or [[record] for record in records[-1:]]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tvm_triage.backends import BACKENDS, backend_of
 from tvm_triage.backends.build import OPT_LEVELS, Build
 from tvm_triage.errors import InputError
 from tvm_triage.formats.generated import random_like
@@ -16,7 +17,9 @@ from tvm_triage.formats.registry import FORMATS
 from tvm_triage.formats.script import Script
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.compare import Tolerance
+from tvm_triage.probe.judge import leaves
 from tvm_triage.probe.loading import load_model
+from tvm_triage.runtime.identity import identify
 from tvm_triage.worker.arrays import Value, load_values
 from tvm_triage.worker.capture.messages import Compared, Record, Start
 
@@ -37,13 +40,17 @@ class CaseMaker:
         """Raise InputError if the saved model cannot be read, or does not take the script's inputs."""
         format_ = next(format_ for format_ in FORMATS if format_.name == start.format)
         build = replace(self._build(record, start, succeeded), **self.build)
+        backend = BACKENDS.get(start.backend)
+        if backend and backend is not backend_of(identify(build.toolchain, format_.framework)):
+            build = replace(build, **backend.choices_in_tvm_with_both(build.toolchain))
         inputs = self.inputs if self.inputs is not None else _inputs(record, start)
         model = load_model(format_, start.path, inputs, self.shapes or start.shapes or None, build)
         model.name = self.script.name
         model.has_generated_inputs |= self.inputs is None and record.inputs is None and bool(model.inputs)
         outputs = {name: model.graph.tensor(name) for name in model.output_names}
         expected = None if self.expected is None else read_values(self.expected, outputs, "output")
-        return Case(model, build, self.tolerance, expected, has_given_shapes=bool(self.shapes))
+        tolerance = replace(self.tolerance, computed_in=record.lowered_to)
+        return Case(model, build, tolerance, expected, has_given_shapes=bool(self.shapes))
 
     def as_compared(self, case: Case, comparison: Compared, with_expected: bool = True) -> Iterator[Case]:
         """Yield the case with the wider of our tolerance and the script's. Then yield it with the script's."""
@@ -51,13 +58,15 @@ class CaseMaker:
         value = load_values(Path(comparison.expected))["expected"]
         if with_expected and case.expected is None:
             case = replace(case, expected={name: value})
-        given = self.tolerance
+        given = case.tolerance
         rtol = comparison.rtol if given.rtol is None else given.rtol
         atol = comparison.atol if given.atol is None else given.atol
         usual = given.for_dtype(value.dtype.name)
-        wider = Tolerance(rtol if rtol > usual[0] else given.rtol, atol if atol > usual[1] else given.atol)
+        wider = replace(
+            given, rtol=rtol if rtol > usual[0] else given.rtol, atol=atol if atol > usual[1] else given.atol
+        )
         yield replace(case, tolerance=wider)
-        if rtol < usual[0] or atol < usual[1]:
+        if (rtol < usual[0] or atol < usual[1]) and not given.computed_in:
             yield replace(case, tolerance=Tolerance(rtol, atol))
 
     def _build(self, record: Record, start: Start, succeeded: bool) -> Build:
@@ -92,7 +101,10 @@ def _inputs(record: Record, start: Start) -> dict[str, Value] | None:
     if record.inputs is not None:
         given, names = load_values(Path(record.inputs)), start.input_names
         values = [given[name] for name in names] if names and given.keys() >= set(names) else list(given.values())
-        values = values[: len(names)] if names and not start.is_module else values
+        if start.is_module:  # Each tensor of a tuple, such as packed weights, is an input of its own.
+            values = leaves(values)
+        elif names:
+            values = values[: len(names)]
     elif start.input_types:
         rng = np.random.default_rng(0)
         values = [random_like(Tensor(dtype, tuple(shape)), rng) for shape, dtype in start.input_types]

@@ -57,6 +57,13 @@ def end_tree(process: subprocess.Popen[bytes]) -> None:
             process.stdin.close()
 
 
+def release(process: subprocess.Popen[bytes]) -> None:
+    """Let the children of a process that has ended live on."""
+    with _lock:
+        _running.discard(process.pid)
+        _tell_janitor()
+
+
 def end_group(pid: int) -> None:
     """Kill whatever a process started, which may still run after it has ended."""
     if hasattr(os, "killpg"):

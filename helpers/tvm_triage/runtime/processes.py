@@ -18,17 +18,22 @@ from tvm_triage.worker.protocol import TAG, Reply, Request, decode, encode
 
 # Loads worker/ alone: its parent folder is this environment's site-packages, which the toolchain must not see.
 BOOTSTRAP = """\
-import importlib, sys, types
+import sys
+del sys.path[0]
+import importlib, types
 package = sys.modules["tvm_triage_worker"] = types.ModuleType("tvm_triage_worker")
 package.__path__ = [sys.argv[1]]
-importlib.import_module("tvm_triage_worker.server").main(*sys.argv[2:])
+importlib.import_module("tvm_triage_worker." + sys.argv[2]).main(*sys.argv[3:])
 """
 
 REPLY_START = b'{"%s"' % TAG.encode()
 
-WORKER_ENVIRONMENT = {
+OFFLINE = {
     "TOPHUB_LOCATION": "NONE",  # Relay's schedules would download tuning logs.
     "ORT_DISABLE_TELEMETRY": "1",
+}
+WORKER_ENVIRONMENT = {
+    **OFFLINE,
     "ALLOW_RELEASED_ONNX_OPSET_ONLY": "0",
     "OPENBLAS_NUM_THREADS": "1",  # Its threads only slow the start and complicate a fork.
     "TVM_BIND_THREADS": "0",  # Probes run side by side, and would all be pinned to the first core.
@@ -36,6 +41,16 @@ WORKER_ENVIRONMENT = {
     "PYTHONUTF8": "1",
     "PYTHONHASHSEED": "0",  # TVM lists unsupported operators in the order of a set.
 }
+
+
+def worker_command(python: str, module: str, *arguments: str) -> list[str]:
+    """Return the command that calls main() of a module in worker/."""
+    return [python, "-c", BOOTSTRAP, str(Path(worker.__file__).parent), module, *arguments]
+
+
+def inherited_environment() -> dict[str, str]:
+    """A bad TVM_LOG_DEBUG aborts TVM, and Jupyter's MPLBACKEND exists only in the kernel's Python."""
+    return {key: value for key, value in os.environ.items() if key not in ("TVM_LOG_DEBUG", "MPLBACKEND")}
 
 
 @dataclass(frozen=True)
@@ -55,17 +70,15 @@ class WorkerSpec:
         return WorkerSpec(toolchain.name, toolchain.python, "compile.preload", tuple(sorted(env.items())))
 
     def start(self, mode: str, log: Path) -> subprocess.Popen[bytes]:
-        inherited = {key: value for key, value in os.environ.items() if key not in ("TVM_LOG_DEBUG", "MPLBACKEND")}
-        arguments = [str(Path(worker.__file__).parent), mode, self.preload]
         with scratch.writing(), log.open("ab") as errors:
             try:
                 process = subprocess.Popen(
-                    [self.python, "-c", BOOTSTRAP, *arguments],
+                    worker_command(self.python, "server", mode, self.preload),
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=errors,
                     cwd=scratch.root(),
-                    env=inherited | WORKER_ENVIRONMENT | {"TMPDIR": str(log.parent)} | dict(self.env),
+                    env=inherited_environment() | WORKER_ENVIRONMENT | {"TMPDIR": str(log.parent)} | dict(self.env),
                     start_new_session=True,  # We handle an interrupt ourselves; it must not look like TVM's crash.
                 )
             except OSError as error:

@@ -1,11 +1,10 @@
 """Runs a script as its reader would: in a new Python, in a folder that holds only the script's own files."""
 
-import os
 from dataclasses import dataclass
 
 from tvm_triage import scratch
 from tvm_triage.runtime.jobs import run_job
-from tvm_triage.runtime.processes import REFERENCE
+from tvm_triage.runtime.processes import REFERENCE, inherited_environment
 from tvm_triage.runtime.toolchains import Toolchain
 from tvm_triage.worker.protocol import CommandExited, RunCommand
 
@@ -21,8 +20,7 @@ class ScriptResult:
 def run_script(toolchain: Toolchain, files: dict[str, bytes], script: str, timeout: float) -> ScriptResult:
     """A worker starts the script, so that it ends with all its children on a time-out or an interrupt."""
     folder = scratch.new_folder()
-    environment = dict(os.environ) | toolchain.env | {"PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
-    environment = {key: value for key, value in environment.items() if key not in ("TVM_LOG_DEBUG", "MPLBACKEND")}
+    environment = inherited_environment() | toolchain.env | {"PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
     try:
         for name, content in files.items():
             (folder / name).write_bytes(content)

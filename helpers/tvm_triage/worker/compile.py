@@ -8,7 +8,6 @@ import time
 import traceback
 import warnings
 from contextlib import nullcontext, suppress
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -17,11 +16,12 @@ import tvm
 from .arrays import load_values, save_values
 from .describe import describe, dialect
 from .devices import connect, report_functions_on_host, watching_connection
+from .errors import described_error, has_pass, is_own_file
 from .events import Events, OptionError
 from .frontends import InvalidCut, Loaded
 from .options import PREPARE_FILE, check_config, check_pass, install_prepare, make_target
-from .protocol import INPUTS, OUTPUTS, Compile, Described, Identify, Imported, NodeBegan, Raised, StepBegan
-from .recipe import RECIPE_FILE, RecipeRun, backend_named, frontend_named, is_own_file
+from .protocol import INPUTS, OUTPUTS, Compile, Described, Identify, Imported, NodeBegan, StepBegan
+from .recipe import RECIPE_FILE, RecipeRun, backend_named, frontend_named
 from .tracer import Tracer, printed, shortened
 
 
@@ -59,12 +59,8 @@ def run(job: Compile, events: Events) -> None:
 def _refuse_error_of_prepare(error: Exception, frames: list[traceback.FrameSummary]) -> None:
     """An error in the user's file, or in a library that it calls, is TVM's only if one of TVM's passes raised it."""
     own = [index for index, frame in enumerate(frames) if frame.filename == PREPARE_FILE]
-    if own and not _has_pass(frames[own[-1] :]) and not isinstance(error, MemoryError):
+    if own and not has_pass(frames[own[-1] :]) and not isinstance(error, MemoryError):
         raise OptionError(f"Line {frames[own[-1]].lineno} of the prepare file raised {error!r}.") from error
-
-
-def _has_pass(frames: list[traceback.FrameSummary]) -> bool:
-    return any(Path(frame.filename).parts[-2:] == ("ir", "transform.py") for frame in frames)
 
 
 def _run_steps(job: Compile, events: Events) -> None:
@@ -163,14 +159,3 @@ def _add_to_pass_contexts(instrument: Any) -> None:
         original(context, *args, **options)
 
     context_class.__init__ = with_instrument
-
-
-def described_error(error: BaseException, frames: list[traceback.FrameSummary]) -> Raised:
-    lines = traceback.format_list(frames) + traceback.format_exception_only(type(error), error)
-    return Raised(
-        "Traceback (most recent call last):\n" + "".join(lines),
-        tuple(f"{Path(frame.filename).name}:{frame.lineno} {frame.name}" for frame in frames),
-        # An importer may have caught a pass's error earlier, and then that pass still looks open.
-        in_pass=_has_pass(frames),
-        out_of_memory=isinstance(error, MemoryError),
-    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import importlib
 import mmap
+import os
 import platform
 import re
 import struct
@@ -12,6 +13,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+DIALECT = "TVM_TRIAGE_DIALECT"
+"""This variable chooses between Relay and Relax in a TVM that holds both."""
 _ALWAYS_SHOWN = ("USE_LLVM", "LLVM_VERSION", "USE_CUDA", "INDEX_DEFAULT_I64", "USE_RELAY_DEBUG")
 _SHOWN_IF_ON = (
     *("CUDA_VERSION", "USE_CUDNN", "USE_CUBLAS", "USE_CUTLASS", "USE_TENSORRT_CODEGEN", "USE_ROCM", "USE_OPENCL"),
@@ -45,7 +48,7 @@ def describe() -> dict[str, Any]:
 def dialect() -> str:
     import tvm
 
-    return dialect_in(Path(tvm.__file__).parent)
+    return os.environ.get(DIALECT) or dialect_in(Path(tvm.__file__).parent)
 
 
 def dialect_in(package: Path) -> str:

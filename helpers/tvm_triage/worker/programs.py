@@ -9,11 +9,12 @@ from types import ModuleType
 from typing import Any, Callable
 
 from .arrays import Value, load_values, save_values
+from .errors import is_own_file
 from .events import Events, OptionError
 from .frontends import InvalidCut
 from .noise import spread
 from .protocol import INPUTS, OUTPUTS, ProgramJob, Raised, Text
-from .recipe import RecipeRun, backend_named, frontend_named, is_own_file
+from .recipe import RecipeRun, backend_named, frontend_named
 
 
 def run(job: ProgramJob, events: Events) -> None:

@@ -27,10 +27,6 @@ def backend_named(name: str) -> ModuleType:
     return importlib.import_module(".backends." + name, __package__)
 
 
-def is_own_file(filename: str) -> bool:
-    return filename.startswith(str(Path(__file__).parent))
-
-
 def execute(code: Code, variables: dict[str, Any]) -> None:
     text = str(code)
     linecache.cache[RECIPE_FILE] = (len(text), None, text.splitlines(keepends=True), RECIPE_FILE)  # For TVMScript.

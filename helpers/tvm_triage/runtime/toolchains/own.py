@@ -14,6 +14,12 @@ def dialect() -> str | None:
     return None if package is None else dialect_in(package)
 
 
+def holds(backend: str) -> bool:
+    """Return True if it has this back end. TVM 0.16 to 0.19 have both."""
+    package = _package()
+    return package is not None and (package / backend / "frontend" / "__init__.py").is_file()
+
+
 def toolchain(name: str) -> Toolchain:
     """A worker starts in another folder, and does not see what a notebook added to sys.path."""
     package = _package()

@@ -18,6 +18,7 @@ from tvm_triage.runtime.toolchains.inspection import inspect
 from tvm_triage.runtime.toolchains.settings import Saved
 from tvm_triage.runtime.toolchains.toolchain import ISOLATION, Toolchain, ToolchainInfo
 from tvm_triage.runtime.toolchains.venvs import Venv, python_in
+from tvm_triage.worker.describe import DIALECT
 
 RELAX, RELAY = "relax", "relay"
 UNNAMED = "custom"
@@ -27,6 +28,8 @@ _MANAGED = {
     RELAX: Saved(requirements=relax.REQUIREMENTS),
     RELAY: Saved(requirements=relay.REQUIREMENTS, python_version=relay.PYTHON_VERSION),
 }
+ITS_RELAX = "+relax"
+"""After the name of a toolchain whose TVM holds both Relay and Relax, this chooses Relax."""
 
 
 def _quiet(_: str) -> None:
@@ -36,6 +39,9 @@ def _quiet(_: str) -> None:
 def resolve(name_or_python: str | os.PathLike[str], on_progress: Progress = _quiet) -> Toolchain:
     """Return the toolchain with this name, or for the Python at this path. Install a managed one on first use."""
     name = os.fspath(name_or_python)
+    if name.endswith(ITS_RELAX):
+        both = resolve(name.removesuffix(ITS_RELAX), on_progress)
+        return replace(both, name=both.name + ITS_RELAX * (both.name != UNNAMED), env=both.env | {DIALECT: RELAX})
     if name == RELAX:
         return own.toolchain(RELAX) if own.dialect() == RELAX else _managed(RELAX, relax.OWN_BUILD, on_progress)
     if name == RELAY:

@@ -6,6 +6,7 @@ import ast
 import contextlib
 import inspect
 import linecache
+import math
 from typing import Any, Iterator, Mapping
 
 from .messages import Expression
@@ -14,11 +15,12 @@ from .spelling import DEFINITIONS, CannotSpell, Origins, Speller, parsed
 
 
 def changes_to_tvm(origins: Origins) -> Iterator[Expression]:
-    """Yield the registrations and the assignments at the top level of the user's running files, up to now."""
-    for frame in reversed([frame for frame in user_frames() if frame.f_code.co_name == "<module>"]):
-        filename, scope = frame.f_code.co_filename, frame.f_globals
+    """Yield the registrations and the assignments that have run at the top level of the user's files on the stack."""
+    frames = list(user_frames())
+    running = {frame.f_code.co_filename: frame.f_lineno for frame in frames if frame.f_code.co_name == "<module>"}
+    for filename, scope in {frame.f_code.co_filename: frame.f_globals for frame in reversed(frames)}.items():
         for node in parsed(filename).body:
-            if (node.end_lineno or 0) >= frame.f_lineno:
+            if (node.end_lineno or 0) >= running.get(filename, math.inf):
                 break
             with contextlib.suppress(CannotSpell):
                 if isinstance(node, DEFINITIONS) and any("register" in ast.dump(d) for d in node.decorator_list):

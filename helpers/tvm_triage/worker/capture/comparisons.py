@@ -6,39 +6,52 @@ import contextlib
 import functools
 import inspect
 import sys
+import time
+from collections import Counter
 from dataclasses import replace
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
 import numpy as np
 
 from ..arrays import save_values
+from .intent import use_of_check
 from .messages import Compared
 from .places import is_tvm_file, is_user_file
 from .recorder import Hook, Recorder
-from .runs import Run
+from .run_log import Output
 
-MOST_REPORTED = 8
+MOST_DIFFERENCES = 3
+"""Of one line of the script."""
 
 
 def _checking(rtol: float, atol: float) -> Callable[[Recorder, Any], Any]:
     """The tolerance is the function's default, unless its signature has one."""
 
     def wrap(recorder: Recorder, check: Any) -> Any:
+        differences: Counter[tuple[str, int]] = Counter()
+
         @functools.wraps(check)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            caller = sys._getframe(1).f_code.co_filename
-            if recorder.is_busy or not recorder.runs or not (is_user_file(caller) or is_tvm_file(caller)):
+            caller = sys._getframe(1)
+            file = caller.f_code.co_filename
+            if recorder.is_busy or recorder.runs.is_empty or not (is_user_file(file) or is_tvm_file(file)):
                 return check(*args, **kwargs)
             agreed = False
-            with recorder.busy():
-                try:
+            try:
+                with recorder.busy():
                     answer = check(*args, **kwargs)
-                    agreed = answer is None or bool(answer)
-                    return answer
-                finally:
-                    with contextlib.suppress(Exception):  # It may compare things that are no arrays.
-                        if sys.exc_info()[0] in (None, AssertionError):
-                            _report(recorder, _arguments(check, args, kwargs), (rtol, atol), agreed)
+                agreed = answer is None or bool(answer)
+                return answer
+            finally:
+                place = file, caller.f_lineno
+                differences[place] += not agreed
+                is_new = not agreed and differences[place] <= MOST_DIFFERENCES
+                if is_new or recorder.runs.has_time():
+                    started = time.perf_counter()
+                    with contextlib.suppress(Exception), recorder.busy():  # It may compare things that are no arrays.
+                        if use := use_of_check(caller, check.__name__):
+                            _report(recorder, _arguments(check, args, kwargs), (rtol, atol), agreed, use == "required")
+                    recorder.runs.spent += time.perf_counter() - started
 
         return wrapper
 
@@ -54,44 +67,43 @@ def _arguments(check: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dic
     return dict(bound.arguments)
 
 
-def _report(recorder: Recorder, arguments: dict[str, Any], usual: tuple[float, float], agreed: bool) -> None:
-    if recorder.comparisons[agreed] >= MOST_REPORTED:
-        return
+def _report(
+    recorder: Recorder, arguments: dict[str, Any], usual: tuple[float, float], agreed: bool, is_required: bool
+) -> None:
+    log = recorder.runs
+    log.write_down_the_latest()
     first, second = (_as_array(value) for value in list(arguments.values())[:2])
-    one = _source(recorder.runs, first)
-    other = _source([run for run in recorder.runs if not one or run is not one[0]], second)
-    sources = [source for source in (one, other) if source]
+    one = _source(log.sources_of(first))
+    other = _source(output for output in log.sources_of(second) if output is not one)
+    # An argument that a kernel left as it was counts only if it fails a check, and the other side is no output.
+    sources = [s for s in (one, other) if s and s.was_written] or [s for s in (one, other) if s and not agreed][:1]
     if not sources:
         return
-    (run, index), line = sources[0], recorder.line()
-    actual, expected = (first, second) if one else (second, first)
-    expected, path = _like(expected, actual, run.outputs[index].shape), recorder.new_path(".npz")
-    save_values(path, {"expected": expected})
+    actual, expected = (first, second) if sources[0] is one else (second, first)
+    is_plain = log.was_input(expected) or (expected.size != 1 and len(np.unique(expected)) == 1) or not expected.ndim
+    if len(sources) == 1 and is_plain and not is_required:  # The script asks whether the output has changed, or is 0.
+        return
+    path, line = recorder.new_path(".npz"), recorder.line()
+    save_values(path, {"expected": _like(expected, actual, sources[0].shape)})
     rtol, atol = (
         usual[i] if arguments.get(name) is None else arguments[name] for i, name in enumerate(("rtol", "atol"))
     )
     if "decimal" in arguments:
         atol = 1.5 * 10.0 ** -arguments["decimal"]
-    records = []
-    for run, _ in sources:
-        run.keeps_inputs = True
-        records.append(replace(run.record, lines={**run.record.lines, **({"compare": line} if line else {})}))
-    recorder.comparisons[agreed] += 1
-    recorder.emit(Compared(tuple(records), index, str(path), float(rtol), float(atol), agreed, line))
+    records = tuple(replace(s.record, lines={**s.record.lines, **({"compare": line} if line else {})}) for s in sources)
+    for record in records if not agreed else ():
+        log.keep_inputs(record)
+    recorder.endings.has_failed_check |= not agreed
+    recorder.emit(Compared(records, sources[0].index, str(path), float(rtol), float(atol), agreed, is_required, line))
+
+
+def _source(outputs: Iterable[Output]) -> Output | None:
+    return max(outputs, key=lambda output: output.was_written, default=None)
 
 
 def _as_array(value: Any) -> Any:
     value = value.detach() if hasattr(value, "detach") else value
     return np.asarray(value.numpy() if hasattr(value, "numpy") else value)
-
-
-def _source(runs: list[Run], array: Any) -> tuple[Run, int] | None:
-    """Find the run that gave this array. It is known by its bytes, because scripts copy and reshape outputs."""
-    for run in reversed(runs):
-        for index, output in enumerate(run.outputs):
-            if (output.dtype, output.size) == (array.dtype, array.size) and output.tobytes() == array.tobytes():
-                return run, index
-    return None
 
 
 def _like(expected: Any, actual: Any, shape: tuple[int, ...]) -> Any:

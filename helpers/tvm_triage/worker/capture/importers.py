@@ -69,7 +69,9 @@ def _importer(save: Save | None = None) -> Callable[[Recorder, Any], Any]:
         record = replace(new_record(recorder), gap="tvm-triage has no format for this importer's models.")
         if save:
             try:
-                record = replace(record, starts=tuple(save(recorder, call.arguments())))
+                backend = call.function.__module__.split(".")[1]
+                starts = tuple(replace(start, backend=backend) for start in save(recorder, call.arguments()))
+                record = replace(record, starts=starts)
             except CannotSpell as value:
                 record = replace(record, gap=f"It is given {value}, which cannot be written as Python text.")
             except Exception as error:  # The module that it returns will do as a start.

@@ -1,4 +1,4 @@
-"""The job that runs a script, and its events. Both sides import this file, as they do protocol.py."""
+"""The request to run a script, and its events. Both sides import this file, as they do protocol.py."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ..kernel_messages import ScheduleStep
-from ..protocol import Code, Job, Raised
+from ..protocol import Code, Raised
 
-STACK = "stack.txt"
-"""In the record's folder: the Python stack at a crash or a hang, as faulthandler prints it."""
-Kind = Literal["import", "schedule", "pass", "build", "load", "run", "compare"]
+NUMBERS_FOR_A_PROCESS = 10**9
+"""The number of a call, divided by this, is the id of its process."""
+CallKind = Literal["import", "schedule", "pass", "build", "load", "run", "compare"]
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,8 @@ class Start:
     """Whether the record's schedule has been applied to this model already."""
     takes_names: bool = False
     """Whether its inputs are matched by name. Otherwise they are matched by position."""
+    backend: str = ""
+    """Whether the script used Relay or Relax for it, since one TVM can hold both. Empty for TIR."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class Record:
     gap: str = ""
     """If there is no start: why."""
     lines: dict[str, int] = field(default_factory=dict)
-    """The script's line for each Kind of call."""
+    """The script's line for each kind of call."""
     setup: tuple[Expression, ...] = ()
     """The script's changes to TVM, such as the functions that it registers."""
     schedule: tuple[ScheduleStep, ...] = ()
@@ -101,23 +103,31 @@ class Record:
     entry: str | None = None
     inputs: str | None = None
     """The file with the run's inputs, under the names that the built function gives them."""
+    lowered_to: str | None = None
+    """The less exact float type that the script's passes made the module compute in, if any."""
 
 
 @dataclass(frozen=True)
-class RunScript(Job):
-    handler = "capture.script.run"
+class RunScript:
     path: str
+    """The file whose lines the events name."""
+    module: str | None
+    """The module to run, as `python -m` does. None runs the file."""
     arguments: tuple[str, ...]
-    directory: str
-    record_folder: str
+    import_folder: str
+    """The first entry of sys.path."""
+    framework: str | None
+    """A package to import before TVM."""
     timeout: float
-    plain_llvm: object
-    """The target that `llvm` stands for in this TVM."""
+    """For one call of TVM."""
+    plain_llvm: dict[str, Any]
+    """The target that `llvm` stands for, by back end."""
 
 
 @dataclass(frozen=True)
 class CallBegan:
-    kind: Kind
+    number: int
+    kind: CallKind
     function: str
     line: int | None
     record: Record
@@ -125,6 +135,7 @@ class CallBegan:
 
 @dataclass(frozen=True)
 class CallEnded:
+    number: int
     record: Record
 
 
@@ -136,6 +147,8 @@ class CallRaised:
     """None if the error did not come from a call that we record."""
     line: int | None
     error: Raised
+    is_expected: bool = False
+    """Whether the script tests that TVM raises here, as with pytest.raises."""
 
 
 @dataclass(frozen=True)
@@ -143,7 +156,7 @@ class Compared:
     """The script compared an output of TVM with something."""
 
     records: tuple[Record, ...]
-    """Two if it compared two builds."""
+    """Two if it compared two runs."""
     output: int
     """Which output of the first record's run."""
     expected: str
@@ -151,11 +164,45 @@ class Compared:
     rtol: float
     atol: float
     agreed: bool
+    is_required: bool
+    """Whether the script stops if the two sides differ. Otherwise it only looks at the answer."""
     line: int | None
 
 
 @dataclass(frozen=True)
-class ScriptEnded:
-    how: Literal["success", "TVM's error", "assertion", "mistake"]
+class RunsLeftOut:
+    """The script makes runs so quickly that some are not written down."""
+
+
+@dataclass(frozen=True)
+class Stuck:
+    """A call of TVM has not returned within the time-out."""
+
+    line: int | None
+    call: CallBegan | None
+
+
+@dataclass(frozen=True)
+class OtherTvm:
+    """The script was about to import another TVM than the toolchain's, and was ended."""
+
+    variables: dict[str, str]
+    """The environment variables with which a toolchain would have that TVM."""
+
+
+@dataclass(frozen=True)
+class ScriptStopped:
+    """An error has ended the script, or one of its tests."""
+
+    how: Literal["TVM's error", "assertion", "mistake", "crash"]
     line: int | None = None
     message: str = ""
+    advice: str = ""
+    """What to change, if the error shows that."""
+    printed_bytes: int = 0
+    """How much the script had printed before."""
+
+
+@dataclass(frozen=True)
+class ScriptEnded:
+    """The script's own code has ended, with or without an error. Its threads and atexit handlers may still run."""

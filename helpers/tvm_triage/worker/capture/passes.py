@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import re
 from dataclasses import replace
 from typing import Any, Iterator
 
 import tvm
 
+from ..describe import dialect
 from .importers import spelled
 from .messages import Context, ScriptPass
 from .modules import record_of, remember_module, with_start
@@ -44,8 +46,14 @@ def _apply(recorder: Recorder, call: Call) -> Steps:
     result, record = yield replace(
         before, passes=(*before.passes, *passes), context=context, target=target or before.target
     )
+    if types := _coarse_floats(result):
+        record = replace(record, lowered_to=min(types - _coarse_floats(mod), default=record.lowered_to))
     if not holds_arrays:  # Weights belong in the model, so after BindParams its result is the model.
         remember_module(recorder, result, record)
+
+
+def _coarse_floats(mod: Any) -> set[str]:
+    return set(re.findall(r"\bb?float16\b", str(mod)))
 
 
 def _members(recorder: Recorder, applied: Any) -> Iterator[Any]:
@@ -81,7 +89,7 @@ def _watch_pass_classes(recorder: Recorder, apply: Any) -> Any:
 
 def _with_this_machine(recorder: Recorder, construct: Any) -> Any:
     """In a vendor's fork, plain llvm can mean the vendor's chip. Here it means what it does in our own builds."""
-    plain_llvm = str(recorder.job.plain_llvm)
+    plain_llvm = str(recorder.job.plain_llvm[dialect()])
 
     @functools.wraps(construct)
     def construct_target(self: Any, target: Any, *args: Any, **kwargs: Any) -> None:

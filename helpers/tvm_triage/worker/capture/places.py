@@ -9,21 +9,20 @@ import sysconfig
 from types import FrameType
 from typing import Iterator
 
-import tvm
+from ..errors import is_own_file
 
-from ..recipe import is_own_file
-
-TVM_FOLDER = os.path.dirname(tvm.__file__) + os.sep  # noqa: PTH120
 NATIVE_SUFFIXES = (".cc", ".h", ".pxi", ".pyx")
 
 
 def is_tvm_file(filename: str) -> bool:
-    return filename.startswith(TVM_FOLDER) or "tvm_ffi" in filename or filename.endswith(NATIVE_SUFFIXES)
+    folders = tuple(folder + os.sep for folder in getattr(sys.modules.get("tvm"), "__path__", ()))
+    return filename.startswith(folders) or "tvm_ffi" in filename or filename.endswith(NATIVE_SUFFIXES)
 
 
 @functools.lru_cache(maxsize=None)
 def is_user_file(filename: str) -> bool:
-    if filename == getattr(sys.modules["__main__"], "__file__", None):
+    main = sys.modules["__main__"]
+    if main.__spec__ is None and filename == getattr(main, "__file__", None):
         return True
     is_installed = "-packages" in filename or filename.startswith(sysconfig.get_path("stdlib"))
     return os.path.isfile(filename) and not (is_installed or is_tvm_file(filename) or is_own_file(filename))  # noqa: PTH113
@@ -36,3 +35,10 @@ def user_frames() -> Iterator[FrameType]:
         if is_user_file(frame.f_code.co_filename):
             yield frame
         frame = frame.f_back
+
+
+def line_in(filename: str, frame: FrameType | None) -> int | None:
+    """Return the innermost line of this file among `frame` and its callers."""
+    while frame and frame.f_code.co_filename != filename:
+        frame = frame.f_back
+    return frame.f_lineno if frame else None

@@ -11,24 +11,25 @@ import functools
 import inspect
 import itertools
 import os
-import traceback
-from collections import OrderedDict
+import sys
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
+from threading import get_ident
 from typing import Any, Callable, Generator, Iterator
 
-from ..compile import described_error
 from ..events import Events
-from ..protocol import LOG, Raised
-from ..recipe import is_own_file
-from .messages import CallBegan, CallEnded, CallRaised, Kind, Record, RunScript
-from .places import is_tvm_file, is_user_file, user_frames
+from .endings import Endings
+from .intent import expects_an_error
+from .memory import Memory
+from .messages import NUMBERS_FOR_A_PROCESS, CallBegan, CallEnded, CallKind, Record, RunScript
+from .places import line_in, user_frames
+from .run_log import RunLog
 from .spelling import CannotSpell, Origin, Origins
 
 Steps = Generator[Record, Any, None]
 Handler = Callable[["Recorder", "Call"], Steps]
-MOST_REMEMBERED, MOST_PRINTED_BYTES = 200, 20_000
-PLAIN_MISTAKES = (NameError, ImportError, SyntaxError, OSError)
+MOST_LIBRARIES = 1000
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ class Call:
     line: int | None
     after_error: Callable[[Record], Record] = lambda record: record
     """A handler may set this, for work that is only worth doing if the call fails."""
+    built: Any = None
+    """A handler may set this. Each library that TVM uses during the call then belongs to this build."""
+    seconds: float = 0
+    """How long TVM took."""
 
     def arguments(self) -> dict[str, Any]:
         """Return the arguments by name, without those that have their default value."""
@@ -63,75 +68,51 @@ class Call:
         return named
 
 
-class Memory:
-    """What we know about the script's latest objects. It holds on to them, so that their ids stay theirs."""
-
-    def __init__(self) -> None:
-        self._known: OrderedDict[int, tuple[Any, Any]] = OrderedDict()
-
-    def set(self, subject: Any, fact: Any) -> None:
-        self._known[id(subject)] = subject, fact
-        self._known.move_to_end(id(subject))
-        if len(self._known) > MOST_REMEMBERED:
-            self._known.popitem(last=False)
-
-    def get(self, subject: Any) -> Any:
-        return self._known.get(id(subject), (None, None))[1]
-
-    def items(self) -> list[tuple[Any, Any]]:
-        return list(self._known.values())
-
-
 class Recorder:
-    def __init__(self, job: RunScript, events: Events) -> None:
-        self.job, self._events, self._pid = job, events, os.getpid()
-        self.origins = Origins()
-        self.modules, self.builds, self.waiting_inputs = Memory(), Memory(), Memory()
-        self.latest_build: Any = None
-        self.runs: list[Any] = []
+    def __init__(self, job: RunScript, events: Events, endings: Endings) -> None:
+        self.job, self.emit, self.endings, self._folder = job, events.emit, endings, events.folder
+        self.origins, self.runs = Origins(), RunLog(events)
+        self.modules, self.libraries = Memory(), Memory(MOST_LIBRARIES)
+        self.builds: list[Any] = []
         self.schedules: list[Any] = []
-        self.comparisons = {True: 0, False: 0}
-        """How many were reported that agreed, and how many that did not."""
-        self.errors = Memory()
-        """For each error that came through us: whether it is TVM's."""
-        self.is_busy = False
-        """Whether a recorded call is under way. The calls that it makes are TVM's, not the script's."""
+        self.open_calls: dict[int, Call | None] = {}
+        """The recorded call that is under way in each thread."""
         self._numbers = itertools.count()
 
-    def emit(self, event: object) -> None:
-        if os.getpid() == self._pid:  # The script may fork.
-            self._events.emit(event)
-
-    def number(self) -> int:
-        return next(self._numbers)
-
-    def new_path(self, suffix: str) -> Path:
-        return Path(self.job.record_folder) / f"{os.getpid()}-{self.number()}{suffix}"
-
-    def line(self) -> int | None:
-        return next((frame.f_lineno for frame in user_frames() if frame.f_code.co_filename == self.job.path), None)
+    @property
+    def is_busy(self) -> bool:
+        """True during a recorded call. The calls that it makes, also in threads of its own, are not the script's."""
+        return bool(self.open_calls) and (get_ident() in self.open_calls or not any(user_frames()))
 
     @contextlib.contextmanager
-    def busy(self) -> Iterator[None]:
-        self.is_busy = True
+    def busy(self, call: Call | None = None) -> Iterator[None]:
+        thread, outer = get_ident(), dict(self.open_calls)
+        self.open_calls[thread] = call
         try:
             yield
         finally:
-            self.is_busy = False
+            if thread in outer:
+                self.open_calls[thread] = outer[thread]
+            else:
+                del self.open_calls[thread]
 
-    def described(self, error: BaseException, printed_from: int = 0) -> Raised:
-        """Relay prints its type errors, so the text starts with what was printed during the call."""
-        frames = traceback.extract_tb(error.__traceback__)
-        raised = described_error(error, [frame for frame in frames if not is_own_file(frame.filename)])
-        with (self._events.folder / LOG).open("rb") as log:
-            log.seek(max(printed_from, self.printed_bytes() - MOST_PRINTED_BYTES))
-            return replace(raised, text=log.read().decode(errors="replace") + raised.text)
+    def close(self) -> None:
+        """Write down what is left, and let go of the script's variables, so that its archives and files close."""
+        self.runs.write_down_the_latest()
+        self.origins.frames.clear()
+        self.endings.forget_errors()
 
-    def printed_bytes(self) -> int:
-        return (self._events.folder / LOG).stat().st_size
+    def number(self) -> int:
+        """Return a new number. It is also new among the processes that the script forks."""
+        return os.getpid() * NUMBERS_FOR_A_PROCESS + next(self._numbers)
 
-    def record(self, kind: Kind, handler: Handler, call: Call) -> Any:
-        steps = handler(self, call)
+    def new_path(self, suffix: str) -> Path:
+        return self._folder / f"{self.number()}{suffix}"
+
+    def line(self) -> int | None:
+        return line_in(self.job.path, sys._getframe(1))
+
+    def begin(self, kind: CallKind, steps: Steps, call: Call) -> CallBegan:
         try:
             record = next(steps)
         except CannotSpell as value:
@@ -140,34 +121,42 @@ class Recorder:
             record = Record(gap=f"Recording it raised {error!r}.")
         if call.line:
             record = replace(record, lines={**record.lines, kind: call.line})
-        began = CallBegan(kind, getattr(call.function, "__qualname__", "a compiled function"), call.line, record)
-        self.emit(began)
-        printed = self.printed_bytes()
-        try:
-            result = call.function(*call.args, **call.kwargs)
-        except Exception as error:
-            self.errors.set(error, is_from_tvm(error, bool(record.starts)))
-            if self.errors.get(error):
-                with contextlib.suppress(Exception):
-                    began = replace(began, record=call.after_error(record))
-                self.emit(CallRaised(began, call.line, self.described(error, printed)))
-            self.emit(CallEnded(Record()))
-            raise
-        with contextlib.suppress(Exception):  # Also the StopIteration with which it ends.
-            steps.send((result, record))
-        self.emit(CallEnded(record))
-        return result
+        name = getattr(call.function, "__qualname__", "") if kind != "run" else ""
+        return CallBegan(self.number(), kind, name or "a compiled function", call.line, record)
+
+    def record(self, kind: CallKind, handler: Handler, call: Call) -> Any:
+        with self.busy(call):
+            steps = handler(self, call)
+            began = self.begin(kind, steps, call)
+            self.emit(began)
+            printed, started = self.endings.printed_bytes(), time.perf_counter()
+            try:
+                result = call.function(*call.args, **call.kwargs)
+            except BaseException as error:
+                self.emit(CallEnded(began.number, Record()))
+                self._raised(error, call, began, printed)
+                raise
+            call.seconds = time.perf_counter() - started
+            with contextlib.suppress(Exception):  # Also the StopIteration with which it ends.
+                steps.send((result, began.record))
+            self.emit(CallEnded(began.number, began.record))
+            return result
+
+    def _raised(self, error: BaseException, call: Call, began: CallBegan, printed: int) -> None:
+        if isinstance(error, Exception) and self.endings.is_tvms(error, bool(began.record.starts)):
+            with contextlib.suppress(Exception):
+                began = replace(began, record=call.after_error(began.record))
+            self.endings.report_tvms(error, began, printed, expects_an_error())
 
 
-def recorded(kind: Kind, handler: Handler) -> Callable[[Recorder, Any], Any]:
+def recorded(kind: CallKind, handler: Handler) -> Callable[[Recorder, Any], Any]:
     """For a Hook: report each call of the function."""
 
     def wrap(recorder: Recorder, function: Any) -> Any:
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             if recorder.is_busy:
                 return function(*args, **kwargs)
-            with recorder.busy():
-                return recorder.record(kind, handler, Call(function, args, kwargs, recorder.line()))
+            return recorder.record(kind, handler, Call(function, args, kwargs, recorder.line()))
 
         return functools.wraps(function)(wrapper) if inspect.isfunction(function) else wrapper
 
@@ -184,7 +173,7 @@ def remembered(recorder: Recorder, function: Any) -> Any:
         try:
             result = function(*args, **kwargs)
         except Exception as error:
-            recorder.errors.set(error, False)  # The arguments are wrong.
+            recorder.endings.mistakes.set(error, "")  # The arguments are wrong.
             raise
         if function.__name__ == "__init__":
             recorder.origins.add(Origin(args[0], type(args[0]), args[1:], kwargs, recorder.line()))
@@ -193,14 +182,3 @@ def remembered(recorder: Recorder, function: Any) -> Any:
         return result
 
     return wrapper
-
-
-def is_from_tvm(error: BaseException, may_blame_own_pass: bool = False) -> bool:
-    """Return whether TVM raised the error, and not the script or another package that the script called."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_own_file(frame.filename)]
-    if any(Path(frame.filename).parts[-2:] == ("target", "target.py") and frame.name == "__init__" for frame in frames):
-        return False
-    inner = list(itertools.takewhile(lambda frame: not is_user_file(frame.filename), reversed(frames)))
-    if any(is_tvm_file(frame.filename) for frame in inner):
-        return not isinstance(error, (ImportError, FileNotFoundError))
-    return may_blame_own_pass and bool(frames) and not isinstance(error, PLAIN_MISTAKES)

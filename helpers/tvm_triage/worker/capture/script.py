@@ -1,100 +1,120 @@
-"""The job that runs a script as `python script.py` would, with our hooks in place."""
+"""Runs a script as `python script.py` would, in a process of its own. Recording begins when the script imports TVM.
+
+Nothing here imports TVM or numpy, because the script may first set sys.path or environment variables for them.
+"""
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import faulthandler
-import inspect
+import gc
+import importlib
+import importlib.machinery
+import importlib.util
+import io
 import os
-import re
 import runpy
 import sys
-import traceback
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from ..events import Events
-from ..recipe import is_own_file
-from . import builds, comparisons, importers, kernels, passes, runs, schedules
-from .messages import STACK, CallRaised, RunScript, ScriptEnded
-from .patching import for_each_module, replace_everywhere
-from .recorder import Hook, Recorder, is_from_tvm
+from ..protocol import JOB, decode
+from .endings import Endings
+from .messages import OtherTvm, RunScript, ScriptEnded
+from .patching import Imports
 
-HOOKS: list[Hook] = [*importers.HOOKS, *passes.HOOKS, *builds.HOOKS, *runs.HOOKS, *comparisons.HOOKS]
-HOOKS += [*schedules.HOOKS, *kernels.HOOKS]
-"""The first hook that matches a function gets it."""
-SHARE_OF_TIMEOUT_BEFORE_STACK = 0.9
+LIBRARY_PATH = "TVM_LIBRARY_PATH"
+BUFFERED_FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
 
-def run(job: RunScript, events: Events) -> None:
-    recorder = Recorder(job, events)
-    _install(recorder)
-    os.chdir(job.directory)
+def main(folder: str) -> None:
+    job, events = decode((Path(folder) / JOB).read_bytes()), Events(Path(folder))
+    session = Session(job, events)
+    atexit.register(_flush_files)
+    faulthandler.enable(all_threads=False)
     sys.argv = [job.path, *job.arguments]
-    sys.path[0] = job.directory
-    with (Path(job.record_folder) / STACK).open("w") as stack:
-        faulthandler.enable(stack, all_threads=False)
-        faulthandler.dump_traceback_later(job.timeout * SHARE_OF_TIMEOUT_BEFORE_STACK, file=stack)
-        try:
-            runpy.run_path(job.path, run_name="__main__")
-        except BaseException as error:
-            recorder.emit(_ending(recorder, error))
-        else:
-            recorder.emit(ScriptEnded("success"))
+    sys.path.insert(0, job.import_folder)
+    pid = os.getpid()
+    try:
+        _execute(job)
+    except BaseException as error:
+        if os.getpid() != pid or isinstance(error, KeyboardInterrupt):  # The script may fork.
+            raise
+        session.endings.end_script(error)
+    finally:
+        if os.getpid() == pid:
+            events.emit(ScriptEnded())
 
 
-def _install(recorder: Recorder) -> None:
-    replacements: dict[int, Any] = {}
-    patched: list[Any] = []  # The originals stay alive, so that their ids are not used again.
-    any_module = re.compile("|".join(f"(?:{hook.modules})" for hook in HOOKS))
+def _execute(job: RunScript) -> None:
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    # Python empties a module that is still in use at exit. That closes the script's files, whatever we refer to.
+    sys.tvm_triage_script = main  # type: ignore[attr-defined]
+    if job.module:
+        runpy._run_module_as_main(job.module)  # type: ignore[attr-defined]  # The function that `python -m` calls.
+    else:
+        main.__file__, main.__loader__ = job.path, importlib.machinery.SourceFileLoader("__main__", job.path)
+        exec(compile(Path(job.path).read_bytes(), job.path, "exec", dont_inherit=True), vars(main))
 
-    def patch(module: ModuleType) -> None:
-        if not any_module.fullmatch(module.__name__):
+
+def _flush_files() -> None:
+    """The recorder may still refer to a function's variables, and so keep one of its files open."""
+    for file in (item for item in gc.get_objects() if type(item) in BUFFERED_FILES):
+        with contextlib.suppress(OSError, ValueError):
+            file.flush()
+
+
+class Session:
+    """Waits for the script to import TVM or pytest."""
+
+    def __init__(self, job: RunScript, events: Events) -> None:
+        self._job, self._events, self.endings = job, events, Endings(job, events)
+        spec = importlib.util.find_spec("tvm")
+        self._own_tvm, self._own_library = spec and spec.origin, os.environ.get(LIBRARY_PATH)
+        self._imports = Imports()
+        self._imports.before.append(self._before_import)
+        self._imports.after.append(self._after_import)
+
+    def _before_import(self, module: ModuleType) -> None:
+        if module.__name__ != "tvm":
             return
-        for hook in (hook for hook in HOOKS if re.fullmatch(hook.modules, module.__name__)):
-            for owner, name in _matches(module, hook.functions):
-                original = vars(owner)[name]
-                if id(original) not in replacements:
-                    wrapper = hook.wrap(recorder, original)
-                    replacements[id(original)] = replacements[id(wrapper)] = wrapper
-                    patched.append(original)
-                setattr(owner, name, replacements[id(original)])
+        file, library = Path(str(module.__file__)).resolve(), os.environ.get(LIBRARY_PATH)
+        if file != Path(self._own_tvm or "").resolve() or library != self._own_library:
+            folder = file.parents[1] if file.name == "__init__.py" else file.parent
+            self._events.emit(OtherTvm({"PYTHONPATH": str(folder), **({LIBRARY_PATH: library} if library else {})}))
+            sys.exit(1)
+        # TVM's library exports its symbols to all that loads after it, and PyTorch and MXNet crash on them.
+        if self._job.framework and importlib.util.find_spec(self._job.framework):
+            importlib.import_module(self._job.framework)
 
-    for_each_module(patch)
-    replace_everywhere(replacements)
+    def _after_import(self, module: ModuleType) -> None:
+        if module.__name__ == "tvm":
+            self._start_recording()
+        elif module.__name__ == "_pytest.config":
+            self._add_plugin(module.PytestPluginManager)
 
+    def _start_recording(self) -> None:
+        from . import hooks, watchdog
+        from .recorder import Recorder
 
-def _matches(module: ModuleType, functions: str) -> list[tuple[Any, str]]:
-    class_name, dot, method = functions.partition(".")
-    if dot:
-        owner = vars(module).get(class_name)
-        return [(owner, method)] if owner and method in vars(owner) else []
-    names = [
-        name for name, value in vars(module).items() if re.fullmatch(functions, name) and not inspect.isclass(value)
-    ]
-    if not module.__name__.startswith("tvm"):
-        return [(module, name) for name in names]
-    is_defined_here = (inspect.isfunction(vars(module)[name]) and vars(module)[name].__module__ for name in names)
-    return [(module, name) for name, home in zip(names, is_defined_here) if home == module.__name__]
+        recorder = Recorder(self._job, self._events, self.endings)
+        hooks.install(recorder, self._imports)
+        watchdog.start(recorder)
+        atexit.register(recorder.close)
 
+    def _add_plugin(self, manager_class: Any) -> None:
+        """pytest catches each test's error, so a plugin has to report it."""
+        construct = manager_class.__init__
 
-def _ending(recorder: Recorder, error: BaseException) -> ScriptEnded:
-    if isinstance(error, SystemExit) and not error.code:
-        return ScriptEnded("success")
-    frames = traceback.extract_tb(error.__traceback__)
-    lines = [frame.lineno for frame in frames if frame.filename == recorder.job.path]
-    line = lines[-1] if lines else getattr(error, "lineno", None)
-    if isinstance(error, SystemExit):
-        return ScriptEnded("assertion", line, f"It exits with {error.code!r}.")
-    said = traceback.format_exception_only(type(error), error)
-    message = " ".join(said[-1].split())[:400]
-    is_check = isinstance(error, AssertionError) and f"{os.sep}testing{os.sep}" in frames[-1].filename
-    is_tvm = recorder.errors.get(error)
-    if is_tvm is None and not is_check and is_from_tvm(error):
-        is_tvm = True
-        recorder.emit(CallRaised(None, line, recorder.described(error)))
-    if not is_tvm and not (is_check and recorder.comparisons[False]):  # The report shows TVM's errors.
-        shown = [frame for frame in frames if not is_own_file(frame.filename) and "runpy" not in frame.filename]
-        os.write(2, "".join(["Traceback (most recent call last):\n", *traceback.format_list(shown), *said]).encode())
-    how: Any = "TVM's error" if is_tvm else "assertion" if isinstance(error, AssertionError) else "mistake"
-    return ScriptEnded(how, line, message)
+        def construct_with_plugin(manager: Any) -> None:
+            construct(manager)
+            manager.register(self)
+
+        manager_class.__init__ = construct_with_plugin
+
+    def pytest_exception_interact(self, call: Any) -> None:
+        error = call.excinfo.value
+        self.endings.report(error.__cause__ if type(error).__name__ == "CollectError" and error.__cause__ else error)
