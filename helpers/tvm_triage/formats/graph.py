@@ -38,6 +38,11 @@ class Graph:
                 consumers.setdefault(tensor, []).append(node)
         return consumers
 
+    @cached_property
+    def constant_nodes(self) -> list[str]:
+        """The nodes that have inputs, and only constant ones."""
+        return [n.name for n in self.nodes if n.inputs and all(self.tensor(t).constant for t in n.inputs if t)]
+
     def node(self, name: str) -> Node:
         return self.nodes[self.position[name]]
 

@@ -21,7 +21,7 @@ from tvm_triage.runtime.user_script import run_user_script
 from tvm_triage.worker.capture import messages
 from tvm_triage.worker.capture.messages import CallBegan, CallRaised, Compared, Record, ScriptStopped
 from tvm_triage.worker.kernel_messages import refusal_in
-from tvm_triage.worker.protocol import LOG
+from tvm_triage.worker.protocol import LOG, JobFailed
 
 SECONDS_FOR_A_CALL = 600
 MOST_PRINTED_BYTES = 200_000
@@ -94,6 +94,8 @@ def recorded(script: Script, toolchain: str, timeout: float | None) -> Iterator[
         result = run_user_script(found, job, script.folder, folder)
         if other := result.last(messages.OtherTvm):
             raise InputError(_about_other_tvm(script, found, other))
+        if failed := result.last(JobFailed):
+            raise RuntimeError(f"tvm-triage could not record the script:\n{failed.text}")
         yield _recording(result, script)
     finally:
         scratch.remove(folder)

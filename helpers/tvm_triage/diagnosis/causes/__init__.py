@@ -30,6 +30,7 @@ RULES: list[Callable[[Evidence], Explanation | None]] = [
     facts.inside_a_body,
     kernels.schedule_step,
     build.optional_pass,
+    build.cured_by_folding,
     choices.needed_choices,
     choices.own_code,
     numbers.threshold,

@@ -30,6 +30,16 @@ def optional_pass(evidence: Evidence) -> Explanation | None:
     return Explanation(f"{text} The build works without {passes.cure[0]}, and then the failure goes away.")
 
 
+def cured_by_folding(evidence: Evidence) -> Explanation | None:
+    """A node of constants can hide a shape from the passes, until it is folded."""
+    nodes, reduced = evidence.reduced.model.graph.constant_nodes, evidence.reduced
+    if not nodes or evidence.finding.stage not in ("pass", "codegen"):
+        return None
+    if not evidence.passes_in(reduced.with_build(passes=(*reduced.build.passes, "FoldConstant"))):
+        return None
+    return Explanation(f"The same nodes work if FoldConstant runs before the build, and computes {listed(nodes)}.")
+
+
 def depends_on_target(evidence: Evidence) -> Explanation | None:
     """Ask this machine's CPU for a further opinion."""
     build, finding = evidence.reduced.build, evidence.finding

@@ -32,6 +32,7 @@ REMEDIES: list[tuple[Changes, Propose]] = [
     ("build", kernels.switched_off_pass),
     ("build", build.without_passes),
     ("import", choices.without_a_choice),
+    ("build", build.folding_first),
     ("build", build.other_executor),
     ("build", build.lower_opt_level),
     ("build", build.generic_schedules),

@@ -19,6 +19,12 @@ def without_passes(situation: Situation) -> Iterator[Proposal]:
         )
 
 
+def folding_first(situation: Situation) -> Iterator[Proposal]:
+    folded = set(situation.whole.model.graph.constant_nodes) & set(situation.finding.culprits)
+    if folded and situation.finding.stage in ("pass", "codegen"):
+        yield Proposal("Run FoldConstant before the build", {"passes": (*situation.whole.build.passes, "FoldConstant")})
+
+
 def other_executor(situation: Situation) -> Iterator[Proposal]:
     backend = situation.whole.backend
     for executor in backend.executors:

@@ -14,6 +14,7 @@ from tvm_triage.backends.build import Build
 from tvm_triage.files import as_path, read_head, read_model_text
 from tvm_triage.formats.format import Clues, Format
 from tvm_triage.formats.program.pasted import plain_code
+from tvm_triage.worker.kernel_messages import UNCHECKED
 from tvm_triage.worker.protocol import Code
 
 if TYPE_CHECKING:
@@ -54,6 +55,11 @@ class IrFormat(ProgramFormat):
 
     @abstractmethod
     def recognises_text(self, text: str) -> bool: ...
+
+    def parser_for(self, text: str) -> Code:
+        """Return `parse`. It skips TVM's check of the program if the text's own decorator does."""
+        unchecked = tuple(line.replace("(text)", f"(text, {UNCHECKED})") for line in self.parse.lines)
+        return replace(self.parse, lines=unchecked) if UNCHECKED in text else self.parse
 
     def recognises(self, clues: Clues) -> bool:
         return clues.saved_function == self.function_type or self.recognises_text(plain_code(clues.text))

@@ -71,8 +71,10 @@ class ProgramModel(Model):
             ((name, data),) = self._files.items()
             text = data.decode().strip()
             if len(text) <= MOST_INLINE_CHARACTERS and text.count("\n") <= MOST_INLINE_LINES:
-                yield Reader(Code((), (f"text = {text_block(text)}",)) + self.format.parse)
-            yield Reader(Code((), (f'text = open("{name}", encoding="utf-8").read()',)) + self.format.parse, (name,))
+                yield Reader(Code((), (f"text = {text_block(text)}",)) + self.format.parser_for(text))
+            yield Reader(
+                Code((), (f'text = open("{name}", encoding="utf-8").read()',)) + self.format.parser_for(text), (name,)
+            )
 
     def for_its_user(self) -> tuple[dict[str, bytes], Code]:
         return self._files, [*self._readers()][-1].code

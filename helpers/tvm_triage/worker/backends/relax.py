@@ -12,6 +12,7 @@ import tvm
 from tvm import relax
 
 from ..events import Events
+from ..kernel_messages import UNCHECKED
 from ..log import IMPORTER, LiveLog, Work, short_name
 from ..protocol import UNKNOWN, Compile, FunctionBegan, RunningKernel, Tensor
 from ..recipe import RECIPE_FILE
@@ -122,6 +123,13 @@ def module_with_weights(variables: dict[str, Any]) -> Any:
     return variables["mod"]
 
 
+def is_well_formed(mod: Any) -> bool:
+    return bool(getattr(relax.analysis, "check_well_formed", relax.analysis.well_formed)(mod))
+
+
 def printed_ir(mod: Any, with_weights: bool) -> str:
+    """With its weights, the text is for TVM's parser, which must be told to accept what the user's builder did."""
     text = str(mod.script(show_meta=with_weights))
+    if with_weights and not is_well_formed(mod):
+        text = text.replace("@I.ir_module\n", f"@I.ir_module({UNCHECKED})\n", 1)
     return text if with_weights else re.sub(rf"^#.*\n?|{MADE_BY}\w*?{MADE_BY}", "", text, flags=re.M).strip()

@@ -9,7 +9,7 @@ from typing import Any, Callable, Collection
 
 import tvm
 
-from ..frontends.tir import symbol_of
+from ..frontends.tvmscript import symbol_of
 from .importers import spelled
 from .messages import Record
 from .modules import functions_of, is_kernel_module, parameter_names, record_of, saved, with_start

@@ -16,12 +16,13 @@ import io
 import os
 import runpy
 import sys
+import traceback
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from ..events import Events
-from ..protocol import JOB, decode
+from ..protocol import JOB, JobFailed, decode
 from .endings import Endings
 from .messages import OtherTvm, RunScript, ScriptEnded
 from .patching import Imports
@@ -92,7 +93,10 @@ class Session:
 
     def _after_import(self, module: ModuleType) -> None:
         if module.__name__ == "tvm":
-            self._start_recording()
+            try:
+                self._start_recording()
+            except Exception:  # The script must not be blamed for it.
+                self._events.emit(JobFailed("own error", traceback.format_exc()))
         elif module.__name__ == "_pytest.config":
             self._add_plugin(module.PytestPluginManager)
 

@@ -14,24 +14,20 @@ from . import InvalidCut, Loaded, choose_entry
 from .relax_cut import cut
 from .relax_table import RelaxTable
 from .relax_types import name_of
-from .tvmscript import read_file
+from .tvmscript import read_file, symbol_of
 
 
 def _whole(source: ModelSource) -> tuple[Any, str]:
     """Return the module and the name of its entry function."""
     mod = read_file(Path(source.path))
     if not isinstance(mod, tvm.IRModule):
-        mod = tvm.IRModule({_public_name(mod) or "main": mod})
+        mod = tvm.IRModule({symbol_of(mod) or "main": mod})
     functions = {name_of(name): found for name, found in mod.functions.items() if isinstance(found, relax.Function)}
-    private = [name for name, function in functions.items() if not _public_name(function)]
+    private = [name for name, function in functions.items() if not symbol_of(function)]
     entry = choose_entry(list(functions), source.entry, private)
     if entry in private:  # The build removes a private function that nothing calls.
         mod[entry] = functions[entry].with_attr("global_symbol", entry)
     return mod, entry
-
-
-def _public_name(function: Any) -> str:
-    return str(function.attrs["global_symbol"]) if function.attrs and "global_symbol" in function.attrs else ""
 
 
 def read(source: ModelSource) -> RelaxTable:

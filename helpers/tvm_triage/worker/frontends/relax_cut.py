@@ -10,7 +10,7 @@ import numpy as np
 import tvm
 from tvm import relax
 
-from ..backends.relax import MADE_BY
+from ..backends.relax import MADE_BY, is_well_formed
 from ..protocol import ModelSource, Tensor
 from . import InvalidCut
 from .relax_table import RelaxTable, Scope
@@ -33,10 +33,12 @@ from .tables import BRANCHES, CALLED, Row, cut_of
 
 
 def cut(table: RelaxTable, source: ModelSource) -> Any:
+    """TVM builds some modules that fail its own check. A cut of one must only define all that it uses."""
     mod = _Module(table, source).build()
-    if not getattr(relax.analysis, "check_well_formed", relax.analysis.well_formed)(mod):
-        raise InvalidCut("These nodes need a size that none of their inputs has.")
-    return mod
+    entry = mod[table.entry]
+    if is_well_formed(mod) or not (is_well_formed(table.mod) or relax.analysis.free_symbolic_vars(entry)):
+        return mod
+    raise InvalidCut("These nodes need a size that none of their inputs has.")
 
 
 class _Module:

@@ -15,7 +15,7 @@ from ..options import last_line
 from ..protocol import Code, ModelSource
 from ..recipe import execute
 from . import InvalidCut, Loaded
-from .tvmscript import read_file
+from .tvmscript import read_file, symbol_of
 
 SCHEDULING = getattr(tvm, "s_tir", None) or tvm.tir
 """The package with Schedule and the checks of blocks. Its name depends on the version."""
@@ -43,10 +43,6 @@ def _module(source: ModelSource) -> Any:
 
 def _functions(mod: Any) -> dict[str, Any]:
     return {str(getattr(key, "name_hint", None) or key.name): function for key, function in mod.functions.items()}
-
-
-def symbol_of(function: Any) -> str:
-    return str(function.attrs["global_symbol"]) if function.attrs and "global_symbol" in function.attrs else ""
 
 
 def _ill_formed(mod: Any) -> str:
