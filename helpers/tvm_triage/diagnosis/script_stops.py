@@ -41,7 +41,9 @@ def about_nothing_tested(script: Script, recording: Recording, warnings: list[st
     if script.defines_tests and not script.module:
         command = shlex.join(["tvm-triage", "run", "-m", "pytest", os.path.relpath(script.path)])
         return f"{script.name} only defines tests, and does not run them. Run them with:\n  {command}"
-    reasons = [*recording.gaps, *warnings] or ["It does not import, transform or build a module with TVM."]
+    reasons = list(dict.fromkeys([*recording.gaps, *warnings])) or [
+        "It does not import, transform or build a module with TVM."
+    ]
     if script.imports & {"multiprocessing", "concurrent.futures", "subprocess"}:
         reasons.append("Its child processes are recorded only if they are forked.")
     return " ".join([f"{script.name} ended without an error, but nothing in it could be tested.", *reasons])
