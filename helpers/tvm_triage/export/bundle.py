@@ -9,7 +9,7 @@ from pathlib import Path
 from tvm_triage.diagnosis.findings import Diagnosis
 from tvm_triage.diagnosis.state import DiagnosisState
 from tvm_triage.export import stored
-from tvm_triage.export.anonymise import Anonymised, anonymise
+from tvm_triage.export.anonymise import Anonymised, PartKind, anonymise
 from tvm_triage.export.issue import cautions, issue_text
 from tvm_triage.export.kernel import add_kernel
 from tvm_triage.export.markdown import code, plain
@@ -19,13 +19,24 @@ from tvm_triage.export.regression import TEST
 from tvm_triage.export.reproduction import Reproduction, reproduce
 from tvm_triage.export.script import data_files
 from tvm_triage.export.shareable import Sharing
-from tvm_triage.formats.format import Ability
 from tvm_triage.paths import Scrubber
 from tvm_triage.probe.case import Case
 from tvm_triage.runtime import toolchains
 from tvm_triage.search.choices import choices_in
 from tvm_triage.views.report import page
 from tvm_triage.wording import counted, listed, printable
+
+STAYS: dict[PartKind, str] = {
+    "value": "Original values remain where the failure was not seen without them",
+    "code": "These values in your code remain, since the failure was not seen without them",
+    "attribute": "These attributes remain with their values, since the failure was not seen without them",
+    "name": "These names remain, since the failure was not seen without them",
+}
+NOT_REWRITTEN = (
+    "The failure was not seen in a rewritten copy of the reduced model. "
+    "So that model has your weights, names, attributes and source locations."
+)
+LONGEST_LABEL = 80
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,7 +81,7 @@ def gather(state: DiagnosisState, *, neutral_names: bool = False, whole_graph: b
     if cases:
         build = cases[0].case.build
         case = replace(cases[0].case, build=replace(stored.with_each_text(build, scrub), toolchain=build.toolchain))
-        data, values = data_files(case, cases[0].outcome), scrub(_values_note(cases))
+        data, values = data_files(case, cases[0].outcome), scrub(_values_note(cases, names))
         reproduction = _reproduction(case, cases[0], diagnosis, data, scrub)
     if cases and state.diagnosis.findings[0].kernel and (kernel := add_kernel(state, diagnosis.findings[0], cases[0])):
         contents.add(kernel.name, scrub(kernel.text))
@@ -138,17 +149,21 @@ def _what_ran(reproduction: Reproduction) -> Iterator[str]:
     yield f"{TEST} fails in the same way." if reproduction.test else f"{TEST} is left out: it did not fail that way."
 
 
-def _values_note(cases: list[Anonymised]) -> str:
-    with_weights = all(Ability.ANONYMISE in case.case.model.format.abilities for case in cases)
-    needed = dict.fromkeys(name for case in cases for name in case.needed)
-    settings = dict.fromkeys(name for case in cases for name in case.settings)
-    if with_weights and not needed and not settings:
-        return "All weights and inputs are generated; no original value remains."
-    sentences = [] if with_weights else ["The reduced model's weights are yours: in this format they are not replaced."]
-    if any(case.generated for case in cases):
-        sentences.append(f"{'Weights and inputs' if with_weights else 'Inputs'} were replaced with generated values.")
-    if needed:
-        sentences.append(f"Original values remain where the failure was not seen without them: {', '.join(needed)}.")
+def _values_note(cases: list[Anonymised], names: Names) -> str:
+    """Say all that the reduced models and the code still hold of the user's."""
+    anonymisers = [anonymised.original.anonymiser for anonymised in cases if anonymised.original.anonymiser]
+    settings = dict.fromkeys(names.within(name) for each in anonymisers for name in sorted(each.setting_values()))
+    needed = dict.fromkeys(part for case in cases for part in case.needed)
+    is_rewritten = all(case.is_rewritten for case in cases)
+    sentences = [] if is_rewritten else [NOT_REWRITTEN]
+    if is_rewritten and not settings and all(part.kind == "name" for part in needed):
+        sentences.append("All weights and inputs are generated; no original value remains.")
+    elif any(case.disguise.values for case in cases):
+        sentences.append(f"{'Weights and inputs' if is_rewritten else 'Inputs'} were replaced with generated values.")
+    for kind, words in STAYS.items():
+        if labels := [names.within(part.label) for part in needed if part.kind == kind]:
+            short = (label if len(label) <= LONGEST_LABEL else f"{label[:LONGEST_LABEL]}…" for label in labels)
+            sentences.append(f"{words}: {', '.join(short)}.")
     if settings:
         sentences.append(f"Operator settings, such as shapes and axes, remain: {', '.join(settings)}.")
     return " ".join(sentences)
@@ -159,17 +174,15 @@ def _extent(state: DiagnosisState, shared: Diagnosis, names: Names, cases: list[
     part = f"{len(shared.graph.nodes):,} of the model's {counted(len(state.diagnosis.graph.nodes), 'node')}"
     whose = "neutral" if is_neutral else "your own"
     notes = [f"The report shows {part}, with operators, settings, shapes and {whose} names."]
-    models = [anonymised.case.model for anonymised in cases]
-    if functions := dict.fromkeys(name for model in models for name in model.local_functions()):
+    anonymisers = filter(None, (anonymised.case.model.anonymiser for anonymised in cases))
+    if functions := dict.fromkeys(name for anonymiser in anonymisers for name in anonymiser.hidden_functions):
         notes.append(f"The reduced model holds the bodies of the local functions that it calls: {listed(functions)}.")
-    if is_neutral and any(names.operator(name) == name for name in state.case.model.own_operators()):
-        notes.append("Custom operators keep their names, since the failure was not seen without them.")
     if shared.verdict == "invalid":
         notes.append("An error about the model or its inputs can quote a few of their values.")
     if shared.build.prepare is not None:
-        notes.append("Your prepare file is included, without the folders of its paths.")
+        notes.append("Your prepare file is included, without its comments and the folders of its paths.")
     if own := [str(choice) for case in cases for choice in choices_in(case.case.build) if choice.is_own_code]:
-        notes.append(f"Your script's code is included for {listed(dict.fromkeys(own))}, with the values that it uses.")
+        notes.append(f"Your script's code is included for {listed(dict.fromkeys(own))}, without its comments.")
     if state.repaired:
         notes.append("Repaired models hold all your weights, so they are left out. save_remedy() writes one.")
     return notes

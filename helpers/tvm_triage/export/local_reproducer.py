@@ -1,11 +1,13 @@
 """repro_pass.py: the reduced module just before the failing pass, and that one call."""
 
+import re
 from collections.abc import Iterator
 
 from tvm_triage import scratch
 from tvm_triage.backends.literals import comment
 from tvm_triage.backends.script_passes import block
 from tvm_triage.export.script import SCRIPT, Script, watchdog
+from tvm_triage.export.stored import with_each_text
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.trace import SEQUENCES
@@ -16,6 +18,8 @@ from tvm_triage.worker.protocol import BeforePass, Code, IsolatePasses
 
 LOCAL, MODULE = "repro_pass.py", "before_pass.json"
 MOST_CALLS, MOST_INLINE_CHARACTERS, DEFAULT_OPT_LEVEL = 2, 200_000, 2
+SOURCE_NAME = re.compile(r"""(SourceName\\?",\s*\\?"(?:data|repr_str)\\?":\s*\\?")[^"]*[^"\\]""")
+"""In saved IR, the file of a span. It may be one of TVM's own, in the user's folders."""
 FROM_JSON = Code((), (f'Module = tvm.ir.load_json(open("{MODULE}", encoding="utf-8").read())',))
 
 
@@ -29,6 +33,7 @@ def local_scripts(
     begun = _passes_begun(case, failure, files, timeout)
     calls = [(before, call) for before in begun for call in before.calls]
     for before, call in calls[:MOST_CALLS]:
+        before = with_each_text(before, lambda text: SOURCE_NAME.sub(r"\1source", text))
         if before.module and len(str(before.module)) <= MOST_INLINE_CHARACTERS:
             yield _script(case, failure, before, before.module, call, ()), {}
         yield _script(case, failure, before, FROM_JSON, call, (MODULE,)), {MODULE: before.saved.encode()}

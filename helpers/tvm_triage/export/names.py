@@ -1,7 +1,7 @@
 """The names in a bundle: the user's own, or neutral ones."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from tvm_triage.formats.graph import Graph
 
@@ -10,8 +10,12 @@ ORDINARY = frozenset(
     """alpha axes axis batch beta bias body built cond condition cut data depth dim dtype else_branch end ends graph in
     index indices input inputs length local main mask max mean min mod model out output outputs pads params result
     scale scales self shape size sizes start starts steps target tensor then_branch value values weight weights zero
-    one""".split()  # noqa: SIM905
+    one args attrs block call cls compute config context ctx expr func function kernel key kwargs module name node
+    op root sch""".split()  # noqa: SIM905
 )
+# TVM and our own cuts make new names from the user's, such as fused_NAME and NAME_shared.
+START = r"(?:(?<!\w)|(?<=fused_)|(?<=\b[vx]_))"
+END = r"(?=(?:_(?:global|shared|local|init|update|o|rf|reindex|pad|handle|in|\d+)?)*(?!\w))"
 IDENTIFIER = re.compile(r"[^\W\d]\w*")
 
 
@@ -38,6 +42,9 @@ class Names:
         """Replace the names in a sentence, also where Python has escaped them."""
         return text
 
+    def keep(self, names: Iterable[str]) -> None:
+        """Leave these names as they are from now on."""
+
     def _name(self, name: str, prefix: str) -> str:
         return name
 
@@ -49,8 +56,7 @@ class NeutralNames(Names):
         self._own = {name: f"Custom{number}" for number, name in enumerate(sorted(own_operators))}
         self._public = {node.op for node in graph.nodes} - self._own.keys()
         self._new = {old: new for old, new in self._own.items() if not self._is_ordinary(old)}
-        self._spellings: dict[str, str] = {}
-        self._pattern: re.Pattern[str] | None = None
+        self._within: Callable[[str], str] | None = None
         for position, node in enumerate(graph.nodes):
             if not self._is_ordinary(node.name):
                 self._new.setdefault(node.name, f"{re.sub(r'[^A-Za-z0-9]', '_', self.operator(node.op))}_{position}")
@@ -63,19 +69,30 @@ class NeutralNames(Names):
         return self._own.get(name, name)
 
     def within(self, text: str) -> str:
-        if self._pattern is None:
-            self._spellings = _spellings(self._new)
-            longest_first = "|".join(map(re.escape, sorted(self._spellings, key=len, reverse=True)))
-            self._pattern = re.compile(rf"(?<!\w)(?:{longest_first or '(?!)'})(?!\w)")
-        return self._pattern.sub(lambda found: self._spellings[found[0]], text)
+        self._within = self._within or with_new_names(self._new)
+        return self._within(text)
+
+    def keep(self, names: Iterable[str]) -> None:
+        kept = {name: name for name in names}
+        self._new |= kept
+        self._own = {old: kept.get(old, new) for old, new in self._own.items()}
+        self._within = None
 
     def _name(self, name: str, prefix: str) -> str:
         if name not in self._new and not self._is_ordinary(name):
-            self._new[name], self._pattern = f"{prefix}{len(self._new)}", None
+            self._new[name], self._within = f"{prefix}{len(self._new)}", None
         return self._new.get(name, name)
 
     def _is_ordinary(self, name: str) -> bool:
-        return bool(re.fullmatch(r"[0-9]*|[A-Za-z]", name)) or name in ORDINARY or name in self._public
+        return bool(re.fullmatch(r"%?[0-9]*|[A-Za-z_]", name)) or name in ORDINARY or name in self._public
+
+
+def with_new_names(names: Mapping[str, str]) -> Callable[[str], str]:
+    """Return a function that replaces these names in a text."""
+    spellings = _spellings(dict(names))
+    longest_first = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+    pattern = re.compile(rf"{START}(?:{longest_first or '(?!)'}){END}")
+    return lambda text: pattern.sub(lambda found: spellings[found[0]], text)
 
 
 def _spellings(names: dict[str, str]) -> dict[str, str]:

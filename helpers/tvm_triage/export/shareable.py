@@ -6,6 +6,7 @@ samples do, take it from the anonymised case instead.
 """
 
 import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +16,7 @@ from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
 from tvm_triage.export.anonymise import Anonymised
 from tvm_triage.export.names import Names, NeutralNames
-from tvm_triage.export.stored import with_each_text
+from tvm_triage.export.own_code import disguised_build
 from tvm_triage.formats.graph import Graph, Node, Tensor
 from tvm_triage.logs.records import Log
 from tvm_triage.paths import without_folders
@@ -25,7 +26,8 @@ from tvm_triage.search.kernels import marked_kernel
 from tvm_triage.search.numerics import NodeError, Numerics, sample_of
 from tvm_triage.search.oracle import Failing
 from tvm_triage.search.passes import PassBisection
-from tvm_triage.search.schedules import diff_of_last_step
+from tvm_triage.search.schedules import ScheduleBisection, diff_of_last_step
+from tvm_triage.worker.disguise import Disguise
 
 LEFT_OUT = "…"
 MEASURED_NUMBER = re.compile(r"(?<![\w.])\d+\.\d{3,}(?:e[-+]?\d+)?(?!\w|\.\d)")
@@ -49,7 +51,7 @@ class Sharing:
         return Diagnosis(
             "model" if is_neutral else Path(own.model_name).name,
             self._graph(),
-            self._build(self.cases[0].case.build if own.is_of_script and self.cases else own.build),
+            self._build(),
             own.toolchain,
             own.reference,
             own.verdict,
@@ -66,22 +68,25 @@ class Sharing:
             edge_values_tried=own.edge_values_tried,
         )
 
-    def _build(self, own: Build) -> Build:
-        toolchain = self.state.diagnosis.toolchain
+    def _build(self) -> Build:
+        """The user's code and its values are those of the first case. With no case, no failure needs any."""
+        own, toolchain = self.state.diagnosis.build, self.state.diagnosis.toolchain
+        shared = self.cases[0].case.build if self.cases else Build(own.toolchain)
+        own = shared if self.state.diagnosis.is_of_script and self.cases else own
         return Build(
             toolchain=toolchain.name if toolchain else Path(own.toolchain).name,
             target=own.target,
             opt_level=own.opt_level,
             executor=own.executor,
             passes=own.passes,
-            disabled_passes=own.disabled_passes,
-            config=own.config,
-            prepare=own.prepare and self.names.within(own.prepare),
+            disabled_passes=tuple(map(self._pass, own.disabled_passes)),
+            config=shared.config if self.state.diagnosis.is_of_script else own.config,
+            prepare=shared.prepare,
             log_debug=own.log_debug,
             command=tuple(self.names.within(without_folders(part)) for part in own.command),
             fail_regex=own.fail_regex and self.names.within(own.fail_regex),
-            importer_arguments=with_each_text(own.importer_arguments, self.names.within),
-            entry=own.entry,
+            importer_arguments=shared.importer_arguments,
+            entry=own.entry and self.names.within(own.entry),
             board=own.without_address().board,
             pipeline=own.pipeline,
         )
@@ -97,7 +102,7 @@ class Sharing:
             # The user's message may have been cut in the middle of a name.
             (error_text or self._sentence(own.message))[:400] if is_invalid else "",
             error_text,
-            own.pass_name,
+            own.pass_name and self._pass(own.pass_name),
             culprits=list(map(node, own.culprits)),
             bisected=own.bisected,
             at_fault=own.at_fault and node(own.at_fault),
@@ -110,7 +115,7 @@ class Sharing:
             explanation=self._sentence(own.explanation),
             remedies=list(map(self._remedy, own.remedies)),
             passes=own.passes and self._passes(own.passes),
-            schedule=own.schedule and replace(own.schedule, diff=""),
+            schedule=own.schedule and ScheduleBisection((), own.schedule.total),
             function=function and Function(self._renamed(function.name), "", tuple(map(node, function.nodes))),
             numerics=own.numerics and Numerics(self._errors(own.numerics)),
             steps=own.steps if self.whole_graph else [],  # A step is a range of positions in the whole graph.
@@ -125,7 +130,10 @@ class Sharing:
             lowered = detail.function
             if lowered is None and outcome.symptom != "hang":
                 lowered = self.state.probe(case, detail=True, each_function=True).function
-            function = replace(function, text=lowered.text if lowered else "")
+            function = replace(function, name=lowered.name, text=lowered.text) if lowered else function
+        if schedule := search.finding.schedule:
+            steps = disguised_build(replace(case.build, schedule=schedule.steps), anonymised.disguise, ()).schedule
+            shared.schedule = ScheduleBisection(steps, schedule.total, diff_of_last_step(detail.trace))
         wrong, graph = outcome.judgement.wrong, case.model.graph
         renewed = replace(
             shared,
@@ -135,7 +143,6 @@ class Sharing:
             trace=detail.trace,
             function=function,
             kernel=marked_kernel(case.model, Failing(case.nodes, case, outcome)),
-            schedule=shared.schedule and replace(shared.schedule, diff=diff_of_last_step(detail.trace)),
             numerics=shared.numerics and replace(shared.numerics, sample=sample_of(wrong[0]) if wrong else None),
             reduced=replace(graph, nodes=tuple(replace(node, origin=None) for node in graph.nodes)),
             reduced_text=case.model.text(),
@@ -150,7 +157,7 @@ class Sharing:
             own.verified,
             own.checked,
             result,
-            code="" if self._spare_choices else self._renamed(own.code),  # It would show them.
+            code="" if self._spare_choices or self._has_own_code else self._renamed(own.code),  # It would show them.
             toolchain=own.toolchain,
             short_result=result,
             partial=own.partial,
@@ -158,8 +165,16 @@ class Sharing:
 
     def _passes(self, own: PassBisection) -> PassBisection:
         spare = {choice.value.name for choice in self._spare_choices if choice.field == "script_passes"}
-        needed, optional = (tuple(name for name in names if name not in spare) for names in (own.needed, own.optional))
-        return PassBisection(own.first_bad, own.cure, needed, optional, own.switch)
+        needed, optional, cure = (
+            tuple(self._pass(name) for name in names if name not in spare or names is own.cure)
+            for names in (own.needed, own.optional, own.cure)
+        )
+        first_bad = own.first_bad and (self._pass(own.first_bad[0]), own.first_bad[1])
+        return PassBisection(first_bad, cure, needed, optional, own.switch)
+
+    def _pass(self, name: str) -> str:
+        is_own = any(step.name == name and step.expression.is_own for step in self.state.case.build.script_passes)
+        return self.names.word(name) if is_own else name
 
     def _errors(self, own: Numerics) -> tuple[NodeError, ...]:
         return tuple(
@@ -184,8 +199,7 @@ class Sharing:
     def _node(self, own: Node) -> Node:
         """A node keeps its settings. It has other attributes only as they are in an anonymised case."""
         names, name = self.names, self.names.node(own.name)
-        graphs = (anonymised.case.model.graph for anonymised in self.cases)
-        shared = next((graph.node(name).attributes for graph in graphs if name in graph.position), {})
+        shared = self._shared_attributes.get(own.name, {})
         settings = {key: text for key, text in own.attributes.items() if key in self._settings.get(own.name, ())}
         return Node(
             name,
@@ -210,7 +224,7 @@ class Sharing:
 
     def _sentence(self, text: str) -> str:
         """Our sentences speak of names, types and counts. Leave out any value that one quotes all the same."""
-        for value in self._replaced_attributes:
+        for value in self._replaced_texts:
             if value in text:
                 text = re.sub(rf"(?<![\w.]){re.escape(value)}(?!\w|\.\d)", LEFT_OUT, text)
         return MEASURED_NUMBER.sub(LEFT_OUT, self._renamed(text))
@@ -238,15 +252,40 @@ class Sharing:
         return [choice for choice in choices if choice.value not in kept]
 
     @cached_property
-    def _settings(self) -> dict[str, set[str]]:
-        return self.state.case.model.setting_attributes()
+    def _settings(self) -> Mapping[str, Collection[str]]:
+        anonymiser = self.state.case.model.anonymiser
+        return anonymiser.setting_attributes if anonymiser else {}
 
     @cached_property
-    def _replaced_attributes(self) -> list[str]:
-        """The texts of the culprits' attributes that the bundle does not hold. A count or a type is none."""
+    def _shared_attributes(self) -> dict[str, dict[str, str]]:
+        """By the names in the user's model. A copy may name its nodes differently, but has them in the same order."""
+        pairs = [
+            (anonymised.original.graph.names, anonymised.case.model.graph.nodes) for anonymised in reversed(self.cases)
+        ]
+        return {
+            name: n.attributes for old, new in pairs if len(old) == len(new) for name, n in zip(old, new, strict=True)
+        }
+
+    @cached_property
+    def _values_in_code(self) -> list[str]:
+        graph = self.state.diagnosis.graph
+        disguised_build(self.state.case.build, disguise := Disguise(), {*graph.names, *graph.tensors})
+        return list(disguise.found_values)
+
+    @property
+    def _has_own_code(self) -> bool:
+        return bool(self._values_in_code) or any(choice.is_own_code for choice in choices_in(self.state.case.build))
+
+    @cached_property
+    def _replaced_texts(self) -> list[str]:
+        """The culprits' attributes and the values in code that the bundle does not hold. A count or a type is none."""
         graph, findings = self.state.diagnosis.graph, self.state.diagnosis.findings
         nodes = [graph.node(name) for finding in findings for name in finding.culprits]
         texts = {
             text for node in nodes for text in {*node.attributes.values()} - {*self._node(node).attributes.values()}
         }
+        needed = {part.label for anonymised in self.cases for part in anonymised.needed}
+        for label in (*self._values_in_code, *(label for each in self.cases for label in each.disguise.values)):
+            is_literal = label[0] in "'\"" or label.lstrip("-")[:1].isdigit()
+            texts |= {label, label.replace("'", '"')} if is_literal and label not in needed else set()
         return sorted((text for text in texts if len(text) > 2), key=len, reverse=True)

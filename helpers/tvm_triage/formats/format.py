@@ -29,7 +29,6 @@ class Ability(Enum):
     EDGE_VALUES = "Edge values, such as infinities and negative indices, were not tried as inputs"
     SHRINK = "The tensors were not shrunk"
     EDIT = "No remedy that changes the model was tried"
-    ANONYMISE = "Weights and names cannot be replaced"
 
 
 @dataclass(frozen=True)

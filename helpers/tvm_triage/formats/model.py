@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 import numpy as np
 
 from tvm_triage.errors import InputError
+from tvm_triage.formats.anonymiser import Anonymiser
 from tvm_triage.formats.flow import Flow
 from tvm_triage.formats.format import Format
 from tvm_triage.formats.graph import Graph, Node, Tensor
@@ -66,19 +67,6 @@ class Reader:
 
     code: Code
     files: tuple[str, ...] = ()
-
-
-class Renamer(Protocol):
-    def node(self, name: str) -> str: ...
-
-    def tensor(self, name: str) -> str: ...
-
-    def dimension(self, name: str) -> str: ...
-
-    def operator(self, name: str) -> str: ...
-
-    def word(self, name: str) -> str:
-        """Rename anything else, such as a graph or a domain."""
 
 
 class Model(ABC):
@@ -197,18 +185,6 @@ class Model(ABC):
         """Return the tensor and the form of each constant that the importer treats as a node, by that node's name."""
         return {}
 
-    def setting_attributes(self) -> dict[str, set[str]]:
-        """Name each node's attributes that are known to hold none of the user's values."""
-        return {}
-
-    def own_operators(self) -> set[str]:
-        """Name the operators that the model's author has named."""
-        return set()
-
-    def local_functions(self) -> list[str]:
-        """Name the functions whose bodies this model holds, although its graph shows each call as one node."""
-        return []
-
     def outline(self) -> bytes | None:
         """Return a file that Netron can draw, without the large weights."""
         return None
@@ -256,17 +232,10 @@ class Model(ABC):
         """Ability.EDIT: write the model for its user."""
         raise NotImplementedError
 
-    def stored_values(self) -> tuple[dict[str, Value], set[str]]:
-        """Return the inputs, with Ability.ANONYMISE also the constants; and name those that configure an operator."""
-        return self.inputs, set()
-
-    def with_values(self, values: dict[str, Value]) -> "Model":
-        """Replace some of the stored values. With Ability.ANONYMISE, keep only the structure, and no metadata."""
-        return self.with_inputs(self.inputs | values) if values else self
-
-    def renamed(self, names: Renamer) -> "Model":
-        """Ability.ANONYMISE: rename everything that the model's author has named."""
-        raise NotImplementedError
+    @cached_property
+    def anonymiser(self) -> "Anonymiser[Model] | None":
+        """None if the format cannot replace its weights and names."""
+        return None
 
     @cached_property
     def flow(self) -> Flow:

@@ -9,10 +9,11 @@ from types import ModuleType
 from typing import Any, Callable
 
 from .arrays import Value, load_values, save_values
+from .disguise import Disguise
 from .events import Events, OptionError
 from .frontends import InvalidCut
 from .noise import spread
-from .protocol import INPUTS, OUTPUTS, ProgramJob, Raised, Text
+from .protocol import INPUTS, OUTPUTS, Disguised, ProgramJob, Raised, Text
 from .recipe import RecipeRun, backend_named, frontend_named, is_own_file
 
 
@@ -42,6 +43,11 @@ def _act(job: ProgramJob, frontend: ModuleType, events: Events) -> None:
         events.emit(Text(frontend.printed_graph(job.model)))
     elif job.action == "save":
         frontend.save(job.model, Path(job.output_path))
+    elif job.action == "disguise":
+        disguise = Disguise(load_values(events.folder / INPUTS), job.new_names, job.dropped)
+        frontend.save(job.model, Path(job.output_path), disguise)
+        save_values(events.folder / OUTPUTS, disguise.found_values)
+        events.emit(Disguised(tuple(disguise.found_names), tuple(disguise.found_attributes)))
     elif job.action == "print_ir":
         events.emit(Text(_ir_text(job, events)))
     else:

@@ -245,15 +245,26 @@ class ProgramJob(Job):
     """A job on a model that only a worker can read."""
 
     handler = "programs.run"
-    action: Literal["read", "evaluate", "print_ir", "print_graph", "save", "save_ir_text", "save_ir_json"]
+    action: Literal["read", "evaluate", "print_ir", "print_graph", "save", "disguise", "save_ir_text", "save_ir_json"]
     model: ModelSource
     recipe: Recipe | None = None
     """The least optimised build, for the actions that need TVM."""
     output_path: str = ""
     perturb: tuple[str, ...] = ()
+    new_names: dict[str, str] = field(default_factory=dict)
+    """For "disguise", with `dropped`. The new values are the job's inputs, and the old ones become its outputs."""
+    dropped: tuple[str, ...] = ()
 
 
 # Events
+
+
+@dataclass(frozen=True)
+class Disguised:
+    """The names and the attributes that a model has."""
+
+    names: tuple[str, ...]
+    attributes: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -4,22 +4,25 @@ Whatever is not known to be an operator's setting counts as the user's value.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
 import onnx
 
-from tvm_triage.formats.graph import Node
+from tvm_triage.formats.anonymiser import Anonymiser
+from tvm_triage.formats.graph import Graph, Node
 from tvm_triage.formats.onnx.graphs import is_constant
 from tvm_triage.formats.onnx.names import fresh
+from tvm_triage.formats.onnx.renaming import own_operators, renamed
 from tvm_triage.formats.onnx.store import Store
 from tvm_triage.formats.onnx.structure import STANDARD_DOMAINS, every, structure_of
 from tvm_triage.worker.arrays import Value
+from tvm_triage.worker.disguise import Disguise
 
-if TYPE_CHECKING:
-    from tvm_triage.formats.onnx.model import OnnxModel
+Copy = TypeVar("Copy")
 
 LONGEST_SETTING = 16
 # Which operands choose an output's shape, a branch or an algorithm: the first few, or all but the first.
@@ -63,20 +66,47 @@ class Place:
             self.message.indices.CopyFrom(store.tensor("", np.arange(value.size, dtype=np.int64)))
 
 
-def constants(model: "OnnxModel") -> dict[str, Value]:
-    """Return the values in initializers and attributes, also those in bodies and in local functions."""
-    return {name: place.read(model.store) for name, place in _places(model.proto).items() if not place.is_setting}
+def anonymiser(
+    proto: onnx.ModelProto,
+    graph: Graph,
+    inputs: dict[str, Value],
+    store: Store,
+    model_of: Callable[[onnx.ModelProto, dict[str, Value]], Copy],
+) -> Anonymiser[Copy]:
+    """It finds the values in initializers and attributes, also those in bodies and in local functions."""
+
+    @cache
+    def settings() -> set[str]:
+        places = _places(proto).items()
+        return _settings(graph, {name: place.read(store) for name, place in places if not place.is_setting} | inputs)
+
+    def copy(disguise: Disguise) -> Copy:
+        bare = structure_of(proto)
+        for name, place in _places(bare).items():
+            if not place.is_setting and name not in settings():
+                old = place.read(store)
+                if (new := disguise.value(name, old)) is not old:
+                    place.write(new, store)
+        values = {name: value if name in settings() else disguise.value(name, value) for name, value in inputs.items()}
+        return model_of(renamed(bare, disguise.name), {disguise.name(name): value for name, value in values.items()})
+
+    def declarations() -> tuple[list[str], set[str]]:
+        renamed(proto, (disguise := Disguise()).name)
+        return list(disguise.found_names), own_operators(proto)
+
+    nodes = every(onnx.NodeProto, proto.graph)
+    attributes = {node.name: {a.name for a in node.attribute if _is_setting(node, a, proto)} for node in nodes}
+    return Anonymiser(copy, declarations, True, settings, attributes, [function.name for function in proto.functions])
 
 
-def settings(model: "OnnxModel") -> set[str]:
+def _settings(graph: Graph, values: dict[str, Value]) -> set[str]:
     """Name the small values that configure an operator, and the integers from which such values are computed."""
-    graph = model.graph
     operands = {name for node in graph.nodes for name in _configuring(node)}
     makers = [graph.producer[name].name for name in operands if name in graph.producer]
     behind = {name for node in graph.ancestors(makers) for name in graph.node(node).inputs}
     return {
         name
-        for name, value in (constants(model) | model.inputs).items()
+        for name, value in values.items()
         if isinstance(value, np.ndarray) and value.size <= LONGEST_SETTING and value.ndim <= 1
         if name in operands or (name in behind and value.dtype.kind in "ib")
     }
@@ -86,19 +116,6 @@ def _configuring(node: Node) -> tuple[str, ...]:
     if node.op in CONFIGURED_BY_FIRST:
         return node.inputs[: CONFIGURED_BY_FIRST[node.op]]
     return node.inputs[1:] if node.op in CONFIGURED_BY_REST or node.op.startswith("Reduce") else ()
-
-
-def setting_attributes(proto: onnx.ModelProto) -> dict[str, set[str]]:
-    nodes = every(onnx.NodeProto, proto.graph)
-    return {node.name: {a.name for a in node.attribute if _is_setting(node, a, proto)} for node in nodes}
-
-
-def with_values(model: "OnnxModel", values: dict[str, Value]) -> "OnnxModel":
-    proto = structure_of(model.proto)
-    for name, place in _places(proto).items():
-        if name in values:
-            place.write(values[name], model.store)
-    return model.variant(proto, {name: values.get(name, value) for name, value in model.inputs.items()})
 
 
 def _places(proto: onnx.ModelProto) -> dict[str, Place]:

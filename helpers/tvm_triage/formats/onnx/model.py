@@ -11,10 +11,11 @@ import numpy as np
 import onnx
 
 from tvm_triage import scratch
+from tvm_triage.formats.anonymiser import Anonymiser
 from tvm_triage.formats.generated import edge_inputs
 from tvm_triage.formats.graph import Graph, Node
-from tvm_triage.formats.model import Edit, Expose, Model, Reader, Reference, Renamer, type_of
-from tvm_triage.formats.onnx import allowed, anonymise, bundle, converters, evaluator, renaming
+from tvm_triage.formats.model import Edit, Expose, Model, Reader, Reference, type_of
+from tvm_triage.formats.onnx import allowed, anonymise, bundle, converters, evaluator
 from tvm_triage.formats.onnx.bypass import bypassed
 from tvm_triage.formats.onnx.cut import Cutter
 from tvm_triage.formats.onnx.dtypes import with_dtype_replaced
@@ -137,24 +138,9 @@ class OnnxModel(Model):
     def bundle_readers(self, toolchain: Toolchain) -> Iterator[Reader]:
         return bundle.readers(self, toolchain)
 
-    def stored_values(self) -> tuple[dict[str, Value], set[str]]:
-        return anonymise.constants(self) | self.inputs, anonymise.settings(self)
-
-    def with_values(self, values: dict[str, Value]) -> "OnnxModel":
-        return anonymise.with_values(self, values)
-
-    def setting_attributes(self) -> dict[str, set[str]]:
-        return anonymise.setting_attributes(self.proto)
-
-    def own_operators(self) -> set[str]:
-        return renaming.own_operators(self.proto)
-
-    def local_functions(self) -> list[str]:
-        return [function.name for function in self.proto.functions]
-
-    def renamed(self, names: Renamer) -> "OnnxModel":
-        proto = renaming.renamed(self.proto, names)
-        return self.variant(proto, {names.tensor(name): value for name, value in self.inputs.items()})
+    @cached_property
+    def anonymiser(self) -> Anonymiser["OnnxModel"]:
+        return anonymise.anonymiser(self.proto, self.graph, self.inputs, self.store, self.variant)
 
     @property
     def opset(self) -> int:

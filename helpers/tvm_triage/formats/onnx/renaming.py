@@ -6,12 +6,12 @@ from typing import Any
 
 import onnx
 
-from tvm_triage.formats.model import Renamer
 from tvm_triage.formats.onnx.protos import copy_of
 from tvm_triage.formats.onnx.structure import every
 
 Rename = Callable[[str], str]
 
+IDENTIFIER = re.compile(r"[^\W\d]\w*")
 PUBLIC_DOMAIN = re.compile(r"|ai\.onnx(?:\.ml|\.preview|\.preview\.training|\.contrib)?|com\.microsoft(?:\.nchwc)?")
 
 
@@ -21,24 +21,27 @@ def own_operators(proto: onnx.ModelProto) -> set[str]:
     return {name for name in custom | {function.name for function in proto.functions} if not onnx.defs.has(name)}
 
 
-def renamed(original: onnx.ModelProto, names: Renamer) -> onnx.ModelProto:
-    proto = with_other_names(original, names.node, names.tensor, names.dimension, names.word)
+def renamed(original: onnx.ModelProto, rename: Rename) -> onnx.ModelProto:
+    def dimension(name: str) -> str:
+        """TVM reads arithmetic in a dimension's name, so that stays."""
+        return IDENTIFIER.sub(lambda word: rename(word[0]), name)
+
+    proto, own = with_other_names(original, rename, rename, dimension, rename), own_operators(original)
     for function in proto.functions:
-        if names.operator(function.name) != function.name:
-            _rename_parameters(function, names.word)
-        function.name = names.operator(function.name)
+        if function.name in own:
+            _rename_parameters(function, rename)
+            function.name = rename(function.name)
     nodes: list[Any] = list(every(onnx.NodeProto, proto))
-    for node in nodes:
-        if names.operator(node.op_type) != node.op_type:
-            for attribute in node.attribute:
-                attribute.name = names.word(attribute.name)
-        node.op_type = names.operator(node.op_type)
+    for node in (node for node in nodes if node.op_type in own):
+        node.op_type = rename(node.op_type)
+        for attribute in node.attribute:
+            attribute.name = rename(attribute.name)
     for caller in (*nodes, *proto.functions):
         if caller.overload:
-            caller.overload = names.word(caller.overload)
+            caller.overload = rename(caller.overload)
     for member in (*nodes, *proto.functions, *every(onnx.OperatorSetIdProto, proto)):
         if not PUBLIC_DOMAIN.fullmatch(member.domain):
-            member.domain = names.word(member.domain)
+            member.domain = rename(member.domain)
     return proto
 
 

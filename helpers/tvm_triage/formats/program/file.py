@@ -12,13 +12,15 @@ from tvm_triage.errors import InputError, ToolchainError
 from tvm_triage.formats.graph import Graph
 from tvm_triage.formats.model import Reference
 from tvm_triage.formats.program.format import FrameworkFormat, IrFormat, ProgramFormat
+from tvm_triage.formats.saved_ir import SavedIr
 from tvm_triage.logs.message import key_lines
 from tvm_triage.paths import scrubbed
 from tvm_triage.runtime.exit_status import why_it_ended_early
 from tvm_triage.runtime.jobs import MissingPackage, Result, run_job
 from tvm_triage.runtime.processes import WorkerSpec
 from tvm_triage.worker.arrays import Value
-from tvm_triage.worker.protocol import GraphRead, ModelSource, Parameter, ProgramJob, Raised, Text
+from tvm_triage.worker.disguise import Disguise
+from tvm_triage.worker.protocol import Disguised, GraphRead, ModelSource, Parameter, ProgramJob, Raised, Text
 
 TIMEOUT_SECONDS = 300
 
@@ -73,6 +75,31 @@ class ProgramFile:
         file = ProgramFile(ir_format, self.name, self._worker, ".json")
         self._write(ProgramJob("save_ir_json", source), file.path)
         return file, file.read_graph(self.format.importer(source, self.format.backend, {}).entry)
+
+    def as_json(self, source: ModelSource) -> str:
+        """Return the module or its cut as tvm.ir.save_json writes it."""
+        file = ProgramFile(self.format, self.name, self._worker, ".json")
+        self._write(ProgramJob("save_ir_json", source), file.path)
+        return file.path.read_text(encoding="utf-8")
+
+    def disguised_ir(self, saved: str, disguise: Disguise) -> "ProgramFile":
+        file = ProgramFile(self.format, self.name, self._worker, ".json")
+        with scratch.writing():
+            file.path.write_text(SavedIr(saved).disguised(disguise), encoding="utf-8")
+        return file
+
+    def disguised_graph(self, source: ModelSource, disguise: Disguise) -> "ProgramFile":
+        """Only a worker can change a framework's file, so it asks a disguise of its own."""
+        file = ProgramFile(self.format, self.name, self._worker)
+        job = ProgramJob("disguise", source, None, str(file.path), (), disguise.names, disguise.dropped)
+        with self._run(job, {"": None} | disguise.values) as result:
+            found = result.last(Disguised)
+            if found is None:
+                raise InputError(f"The reduced model cannot be saved: {_problem(result)}")
+            disguise.found_values |= result.outputs()
+        disguise.found_names |= dict.fromkeys(found.names)
+        disguise.found_attributes |= dict.fromkeys(found.attributes)
+        return file
 
     def _write(self, job: ProgramJob, path: Path) -> None:
         with self._run(replace(job, output_path=str(path))) as result:

@@ -8,6 +8,7 @@ import numpy as np
 
 from tvm_triage.backends.literals import text_block
 from tvm_triage.errors import InputError
+from tvm_triage.formats.anonymiser import Anonymiser
 from tvm_triage.formats.generated import random_like
 from tvm_triage.formats.graph import UNKNOWN, Graph, Tensor
 from tvm_triage.formats.model import CutError, Expose, Model, Reader, Reference, type_of
@@ -15,8 +16,10 @@ from tvm_triage.formats.program.bodies import branch_of, kept_nodes, tensors_in_
 from tvm_triage.formats.program.file import ProgramFile
 from tvm_triage.formats.program.format import FrameworkFormat, IrFormat, ProgramFormat
 from tvm_triage.formats.program.parameters import sizes_in
+from tvm_triage.formats.saved_ir import SavedIr
 from tvm_triage.runtime.toolchains import Toolchain
 from tvm_triage.worker.arrays import Value
+from tvm_triage.worker.disguise import Disguise
 from tvm_triage.worker.protocol import Code, Cut, ModelSource, Parameter
 
 OWN_REFERENCE = "The reference is TVM's own least optimised build, so a wrong result that every build shares is missed."
@@ -86,6 +89,31 @@ class ProgramModel(Model):
             tensors[name] = replace(tensors[name], shape=(*dims[:axis], sizes[axis], *dims[axis + 1 :]))
         part = self._part or Cut(self.graph.names, {name: name for name in self.graph.inputs})
         return ProgramModel(self.file, replace(self.graph, tensors=tensors), self.inputs, part)
+
+    @cached_property
+    def anonymiser(self) -> Anonymiser["ProgramModel"]:
+        if self._is_ir:
+            return Anonymiser(self._disguised, lambda: SavedIr(self._json).declarations())
+        return Anonymiser(self._disguised)
+
+    def _disguised(self, disguise: Disguise) -> "ProgramModel":
+        """The copy is a whole file of its own. A framework's is made from a cut, which lacks the user's classes."""
+        if self._is_ir:
+            file = self.file.disguised_ir(self._json, disguise)
+        else:
+            file = self.file.disguised_graph(self.with_pinned_axes(()).source(), disguise)
+        graph = file.read_graph(self.file.entry and disguise.name(self.file.entry))
+        given = {disguise.name(name): disguise.value(name, self.inputs[name]) for name in self.graph.inputs}
+        if (len(graph.inputs), len(graph.outputs)) != (len(given), len(self.output_names)):
+            raise InputError("The copy of the model has other inputs or outputs.")
+        values = given if given.keys() == set(graph.inputs) else dict(zip(graph.inputs, given.values(), strict=True))
+        if isinstance(self.format, FrameworkFormat) and not self.format.has_symbolic_sizes:
+            graph = replace(graph, tensors=graph.tensors | {name: type_of(value) for name, value in values.items()})
+        return ProgramModel(file, graph, {name: values[name] for name in graph.inputs})
+
+    @cached_property
+    def _json(self) -> str:
+        return self.file.as_json(self.source())
 
     def uncalled_functions(self) -> tuple[str, ...]:
         return () if self._part else self.file.uncalled

@@ -7,23 +7,18 @@ from typing import Any
 import numpy as np
 
 from tvm_triage.backends.build import Build
-from tvm_triage.errors import InputError
 from tvm_triage.formats.generated import candidates
 from tvm_triage.formats.inputs import Source, read_values
-from tvm_triage.formats.program.file import TIMEOUT_SECONDS, ProgramFile
+from tvm_triage.formats.program.file import ProgramFile
 from tvm_triage.formats.program.loading import copied
 from tvm_triage.formats.shapes import Shapes, pin
 from tvm_triage.formats.tir.format import Tir
-from tvm_triage.formats.tir.function import Function
 from tvm_triage.formats.tir.graph import graph_of, type_in
-from tvm_triage.formats.tir.model import Origin, TirModel, sizes_of
+from tvm_triage.formats.tir.model import Origin, TirModel, function_in, read_kernel, sizes_of
 from tvm_triage.runtime import toolchains
-from tvm_triage.runtime.exit_status import why_it_ended_early
-from tvm_triage.runtime.jobs import run_job
 from tvm_triage.runtime.processes import WorkerSpec
 from tvm_triage.wording import listed
-from tvm_triage.worker.kernel_messages import UNCHECKED, KernelRead, ReadKernel
-from tvm_triage.worker.protocol import ModelSource
+from tvm_triage.worker.kernel_messages import KernelRead
 
 CANNOT_PARSE = "TVM cannot parse its own print of this function, so it could not be reduced."
 OLD_SCHEDULE = (
@@ -35,11 +30,7 @@ OLD_SCHEDULE = (
 def load_tir(format_: Tir, source: Any, inputs: Source | None, shapes: Shapes | None, build: Build) -> TirModel:
     worker = WorkerSpec.for_tvm(toolchains.resolve(build.toolchain))
     file = copied(format_, source, worker)
-    job = ReadKernel(ModelSource(format_.name, str(file.path), entry=build.entry))
-    with run_job(worker, job, timeout=TIMEOUT_SECONDS) as result:
-        read = result.last(KernelRead)
-        if read is None:
-            raise InputError(f"The model cannot be read as {format_.title}: {why_it_ended_early(result)}")
+    read = read_kernel(file, worker, build.entry)
     origin = Origin(format_, file.name, worker, read.ill_formed)
     entry = read.entries[0]
     if len(read.entries) > 1 and inputs is None and not shapes:
@@ -59,13 +50,9 @@ def _model(
     inputs: Source | None = None,
     shapes: Shapes | None = None,
 ) -> TirModel:
-    text = read.text.replace("@I.ir_module", f"@I.ir_module({UNCHECKED})", 1) if read.ill_formed else read.text
-    try:
-        function = Function.read(text, entry)
-    except (SyntaxError, StopIteration, RecursionError):
-        raise InputError(f"TVM's own print of {entry} is not TVMScript that tvm-triage can read.") from None
+    function = function_in(read, entry)
     graph, warnings = graph_of(function), [] if read.can_be_parsed else [CANNOT_PARSE]
-    if "from_legacy_te_schedule" in text:
+    if "from_legacy_te_schedule" in read.text:
         warnings.append(OLD_SCHEDULE)
     if others := [name for name in read.entries if name != entry]:
         warnings.append(f"Only {entry} is run and reduced. For {listed(others, joint='or')}, set the entry option.")

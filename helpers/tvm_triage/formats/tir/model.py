@@ -9,10 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from tvm_triage.backends.literals import text_block
+from tvm_triage.errors import InputError
+from tvm_triage.formats.anonymiser import Anonymiser
 from tvm_triage.formats.generated import random_like
 from tvm_triage.formats.graph import Graph, Tensor
 from tvm_triage.formats.model import CutError, Expose, Flaw, Model, Reader, Reference
-from tvm_triage.formats.program.file import ProgramFile
+from tvm_triage.formats.program.file import TIMEOUT_SECONDS, ProgramFile
+from tvm_triage.formats.saved_ir import SavedIr
 from tvm_triage.formats.tir.accesses import Problem, bad_accesses
 from tvm_triage.formats.tir.cut import GIVEN, cut_function, pinned, tidied
 from tvm_triage.formats.tir.format import Tir
@@ -20,11 +23,13 @@ from tvm_triage.formats.tir.function import Function
 from tvm_triage.formats.tir.graph import buffer_of, graph_of, symbols_of
 from tvm_triage.formats.tir.indices import Unknown, shape_of
 from tvm_triage.formats.tir.shrink import edits
+from tvm_triage.runtime.exit_status import why_it_ended_early
 from tvm_triage.runtime.jobs import run_job
 from tvm_triage.runtime.processes import WorkerSpec
 from tvm_triage.runtime.toolchains import Toolchain
 from tvm_triage.worker.arrays import Value
-from tvm_triage.worker.kernel_messages import UNCHECKED, FitSchedule, ScheduleStep, StepRefused
+from tvm_triage.worker.disguise import Disguise
+from tvm_triage.worker.kernel_messages import UNCHECKED, FitSchedule, KernelRead, ReadKernel, ScheduleStep, StepRefused
 from tvm_triage.worker.protocol import Argument, Code, Cut, ModelSource
 
 FILE = "model.py"
@@ -57,6 +62,23 @@ def sizes_of(function: Function, values: Mapping[str, Value]) -> dict[str, int]:
         pairs = zip(function.buffers[name].shape, values[name].shape, strict=False)
         sizes |= {symbol.id: size for symbol, size in pairs if isinstance(symbol, ast.Name)}
     return sizes
+
+
+def read_kernel(file: ProgramFile, worker: WorkerSpec, entry: str | None) -> KernelRead:
+    job = ReadKernel(ModelSource(file.format.name, str(file.path), entry=entry))
+    with run_job(worker, job, timeout=TIMEOUT_SECONDS) as result:
+        read = result.last(KernelRead)
+        if read is None:
+            raise InputError(f"The model cannot be read as {file.format.title}: {why_it_ended_early(result)}")
+    return read
+
+
+def function_in(read: KernelRead, entry: str) -> Function:
+    text = read.text.replace("@I.ir_module", f"@I.ir_module({UNCHECKED})", 1) if read.ill_formed else read.text
+    try:
+        return Function.read(text, entry)
+    except (SyntaxError, StopIteration, RecursionError):
+        raise InputError(f"TVM's own print of {entry} is not TVMScript that tvm-triage can read.") from None
 
 
 class TirModel(Model):
@@ -158,6 +180,30 @@ class TirModel(Model):
         symbols = {str((self.graph.tensor(name).shape or ())[axis]) for name, axis in axes}
         function = pinned(self.function, {name: size for name, size in self._sizes.items() if name in symbols})
         return self._with_function(function)
+
+    @cached_property
+    def anonymiser(self) -> Anonymiser["TirModel"]:
+        return Anonymiser(self._disguised, self._declarations)
+
+    def _declarations(self) -> tuple[list[str], set[str]]:
+        """A node's operator is the function that it calls, in small letters."""
+        names, functions = SavedIr(self._json).declarations()
+        return names, {*functions, *map(str.lower, functions)}
+
+    def _disguised(self, disguise: Disguise) -> "TirModel":
+        file, entry = self._file.disguised_ir(self._json, disguise), disguise.name(self.function.entry)
+        function = function_in(read_kernel(file, self._origin.worker, entry), entry)
+        names = graph_of(function).inputs
+        if len(names) != len(self.inputs):
+            raise InputError("The copy of the function has other inputs.")
+        given = {name: self.inputs[name] for name in self.graph.inputs}
+        values = [value if name in self._sizes else disguise.value(name, value) for name, value in given.items()]
+        sizes = {disguise.name(name): size for name, size in self._sizes.items()}
+        return TirModel(self._origin, function, dict(zip(names, values, strict=True)), sizes, file)
+
+    @cached_property
+    def _json(self) -> str:
+        return self._file.as_json(self.source())
 
     def flaws(self) -> list[Flaw]:
         ill_formed = self._origin.ill_formed

@@ -24,6 +24,10 @@ def tensor_types(expressions: Mapping[str, Any]) -> dict[str, Tensor]:
     return {}
 
 
+def module_with_weights(variables: dict[str, Any]) -> Any:
+    return variables["mod"]
+
+
 def log_operators(log: object) -> None:
     """TIR has no operators to lower, so the log holds only the passes."""
 

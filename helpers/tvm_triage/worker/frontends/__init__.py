@@ -1,7 +1,8 @@
 """Loads each format for a recipe, and watches TVM's importer node by node.
 
 Each format's module has load(source, events). For a model that only a worker can read it also has read(source),
-which returns a Table. For a framework it also has evaluator(source), printed_graph(source) and save(source, path).
+which returns a Table. For a framework it also has evaluator(source), printed_graph(source) and
+save(source, path, disguise).
 """
 
 from __future__ import annotations

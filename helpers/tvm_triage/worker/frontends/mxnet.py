@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import json
+import re
 from pathlib import Path
 from typing import Any, Callable
 
@@ -11,6 +12,7 @@ import mxnet as mx
 from tvm import relay
 
 from ..arrays import Value
+from ..disguise import Disguise
 from ..events import Events
 from ..protocol import ModelSource, NodeBegan, Tensor
 from . import Loaded
@@ -18,6 +20,7 @@ from .tables import Row, Table, cut_of, input_lines
 
 # They read a label only in training.
 LOSSES = ("SoftmaxOutput", "LinearRegressionOutput", "LogisticRegressionOutput", "MAERegressionOutput")
+FRACTION = re.compile(r"\d+\.\d+(?:e[-+]?\d+)?|\d+e[-+]?\d+")
 
 
 class SymbolTable(Table):
@@ -141,9 +144,28 @@ def printed_graph(source: ModelSource) -> str:
     return "\n".join(lines)
 
 
-def save(source: ModelSource, path: Path) -> None:
+def save(source: ModelSource, path: Path, disguise: Disguise | None = None) -> None:
     table = read(source)
     symbol = _symbol(table, source)
+    params = _params(table, symbol.list_inputs())
+    if disguise:
+        symbol = _disguised(symbol, disguise)
+        arrays = {disguise.name(name): disguise.value(name, value.asnumpy()) for name, value in params.items()}
+        params = {name: mx.nd.array(array, dtype=array.dtype) for name, array in arrays.items()}
     symbol.save(str(path))
-    if params := _params(table, symbol.list_inputs()):
+    if params:
         mx.nd.save(str(path.with_name("model.params")), params)
+
+
+def _disguised(symbol: Any, disguise: Disguise) -> Any:
+    """An attribute that is no argument of its operator is metadata."""
+    graph = json.loads(symbol.tojson())
+    for node in graph["nodes"]:
+        arguments = () if node["op"] == "null" else mx.operator.get_operator_arguments(node["op"]).names
+        node["name"] = disguise.name(node["name"])
+        node["attrs"] = {
+            key: FRACTION.sub(lambda number: repr(disguise.literal(float(number[0]))), text)
+            for key, text in node.get("attrs", {}).items()
+            if key in arguments or key == "num_args" or disguise.keeps(key)
+        }
+    return mx.sym.load_json(json.dumps(graph))

@@ -13,14 +13,16 @@ from tvm import relax
 
 from ..arrays import Value
 from ..backends.relax import MADE_BY
+from ..disguise import Disguise
 from ..events import Events, OptionError
 from ..protocol import ModelSource, NodeBegan, Tensor
 from . import Loaded
 from .tables import Row, Table, cut_of, input_lines
-from .torch_values import dtype_name, from_torch, to_torch
+from .torch_values import disguised, dtype_name, from_torch, to_torch
 
 MARK = "tvm_triage"
 """In a node's custom metadata, which lasts through export and decomposition: the node's first name."""
+ORIGINS = ("stack_trace", "nn_module_stack", "source_fn_stack", "from_node", "custom")
 
 
 class ExportedTable(Table):
@@ -125,7 +127,7 @@ def read(source: ModelSource) -> ExportedTable:
     return ExportedTable(source.path)
 
 
-def _exported(table: ExportedTable, source: ModelSource) -> Any:
+def _exported(table: ExportedTable, source: ModelSource, disguise: Disguise | None = None) -> Any:
     if not source.cut:
         return table.program
     examples, dynamic = [], []
@@ -141,7 +143,24 @@ def _exported(table: ExportedTable, source: ModelSource) -> Any:
             {axis: torch.export.Dim.AUTO for axis, dim in enumerate(kind.shape or ()) if isinstance(dim, str)}
         )
     shapes = (tuple(dynamic),) if any(dynamic) else None
-    return torch.export.export(Marked(table.cut(source)), tuple(examples), dynamic_shapes=shapes, strict=False)
+    cut = _disguised(table.cut(source), disguise) if disguise else table.cut(source)
+    return torch.export.export(Marked(cut), tuple(examples), dynamic_shapes=shapes, strict=False)
+
+
+def _disguised(cut: Any, disguise: Disguise) -> Any:
+    """An export names its nodes after their operators, so only the weights have names of the user's."""
+    for name, weight in list(cut.named_buffers(remove_duplicate=False)):
+        delattr(cut, name)
+        cut.register_buffer(disguise.name(name), disguised(weight, disguise))
+        for node in cut.graph.nodes:
+            if node.op == "get_attr" and node.target == name:
+                node.target = disguise.name(name)
+    for module in (module for module in cut.modules() if isinstance(module, torch.fx.GraphModule)):
+        for node in module.graph.nodes:
+            node.args, node.meta = disguised(node.args, disguise), {}
+            node.kwargs = {key: disguised(value, disguise) for key, value in node.kwargs.items()}
+        module.recompile()
+    return cut
 
 
 def load(source: ModelSource, events: Events) -> Loaded:
@@ -197,10 +216,11 @@ def printed_graph(source: ModelSource) -> str:
     return "\n".join([*input_lines(source), re.sub(r";  .* = None$", "", code.strip(), flags=re.M)])
 
 
-def save(source: ModelSource, path: Path) -> None:
-    """Save the cut without its stack traces, which hold the user's paths and code."""
-    program = _exported(read(source), source)
-    for node in program.graph.nodes:
-        node.meta.pop("stack_trace", None)
+def save(source: ModelSource, path: Path, disguise: Disguise | None = None) -> None:
+    """Save the cut without the records of where each node came from, which hold the user's paths and code."""
+    program = _exported(read(source), source, disguise)
+    for module in (module for module in program.graph_module.modules() if isinstance(module, torch.fx.GraphModule)):
+        for node in module.graph.nodes:
+            node.meta = {key: value for key, value in node.meta.items() if key not in ORIGINS}
     program.example_inputs = None
     torch.export.save(program, path)

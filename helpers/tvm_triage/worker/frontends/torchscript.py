@@ -12,12 +12,13 @@ from typing import Any, Callable, Iterator
 import torch
 
 from ..arrays import Value
+from ..disguise import Disguise
 from ..events import Events
 from ..protocol import ModelSource, NodeBegan
 from . import Loaded
 from .tables import Row, input_lines
 from .torch_table import ScriptTable, is_node
-from .torch_values import from_torch, to_torch
+from .torch_values import disguised, from_torch, to_torch
 
 
 def read(source: ModelSource) -> ScriptTable:
@@ -76,10 +77,30 @@ def printed_graph(source: ModelSource) -> str:
     return "\n".join([*input_lines(source), re.sub(r" # .*", "", str(graph))])
 
 
-def save(source: ModelSource, path: Path) -> None:
+def _disguise(block: Any, disguise: Disguise) -> None:
+    """In a cut the weights are constants. Its variables have the names that they had in the user's code."""
+    for value in (*block.inputs(), *(output for node in block.nodes() for output in node.outputs())):
+        name = re.sub(r"\.\d+$", "", value.debugName())
+        if not name.isdigit():
+            value.setDebugName(disguise.name(name))
+    for node in block.nodes():
+        if node.kind() == "prim::Constant" and node.hasAttribute("value"):
+            kind = node.kindOf("value")
+            if kind in ("t", "f", "fs") or node.output().type().kind() == "StringType":
+                getattr(node, f"{kind}_")("value", disguised(getattr(node, kind)("value"), disguise))
+            elif kind == "ival" and node.output().type().kind() == "ClassType":
+                raise NotImplementedError("The weights in an object, such as packed ones, cannot be replaced.")
+        for inner in node.blocks():
+            _disguise(inner, disguise)
+
+
+def save(source: ModelSource, path: Path, disguise: Disguise | None = None) -> None:
     """Save the cut without the records of source lines, which hold the user's paths and code."""
     table = read(source)
-    saved = (table.cut(source) if source.cut else table.module).save_to_buffer()
+    model = table.cut(source) if source.cut else table.module
+    if disguise:
+        _disguise(model.graph, disguise)
+    saved = model.save_to_buffer()
     with zipfile.ZipFile(io.BytesIO(saved)) as whole, zipfile.ZipFile(path, "w") as bare:
         for name in whole.namelist():
             if not name.endswith(".debug_pkl"):
