@@ -1,6 +1,9 @@
 """Seeded models with a marked value or name in every place that ONNX has for one."""
 
+import base64
+import html
 import io
+import re
 import zipfile
 
 import numpy as np
@@ -64,11 +67,18 @@ def holds(content, mark):
 
 
 def opened(files):
+    """Yield each file, also without its escapes, and whatever it holds in an archive or in Base64."""
     for name, content in files.items():
         yield name, content
         if content.startswith(b"PK"):
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                yield from ((f"{name}/{member}", archive.read(member)) for member in archive.namelist())
+                yield from opened({f"{name}/{member}": archive.read(member) for member in archive.namelist()})
+            continue
+        text = re.sub(r"\\+u([0-9a-f]{4})", lambda found: chr(int(found[1], 16) % 0xD800), content.decode("latin-1"))
+        text = html.unescape(text).replace("\\", "")
+        yield f"{name} unescaped", text.encode(errors="replace")
+        for word in re.findall(r"(?<!base64,)(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{12,}", text):
+            yield f"{name} decoded", base64.b64decode(word + "A" * (-len(word) % 4))
 
 
 class Builder:

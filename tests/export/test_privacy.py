@@ -11,9 +11,11 @@ import pytest
 
 import tvm_triage as tt
 from export.marked import KINDS, Marks, marked_model
+from export.marked_scripts import marked_script
 from support import model_of
 from tvm_triage.diagnosis.findings import Finding, Remedy
 from tvm_triage.formats.onnx.loading import load_onnx
+from tvm_triage.worker.disguise import Disguise
 
 pytestmark = pytest.mark.tvm
 
@@ -96,8 +98,9 @@ def test_settings_stay_and_other_attributes_are_values():
     nodes = f"""[pool] a = {pool}(x) [plain] b = Elu<alpha=1.0>(a) [learnt] c = Elu<alpha=0.3>(b)
         [mine] y = custom.Blend<heads=3, mode="SAME_LOWER">(c)"""
     model = load_onnx(model_of(f"g (float[1, 1, 2] x) => (float[1, 1, 2] y) {{ {nodes} }}"), {"x": [[[1, 2]]]}, None)
-    assert set(model.stored_values()[0]) == {"x", "alpha of learnt", "heads of mine", "mode of mine"}
-    replaced = model.with_values({"alpha of learnt": np.float32(0.5), "mode of mine": np.array("a", object)})
+    disguise = Disguise({"alpha of learnt": np.float32(0.5), "mode of mine": np.array("a", object)})
+    replaced = model.anonymiser.copy(disguise)
+    assert set(disguise.found_values) == {"x", "alpha of learnt", "heads of mine", "mode of mine"}
     assert [node.attributes for node in replaced.graph.nodes[2:]] == [{"alpha": "0.5"}, {"heads": "3", "mode": "a"}]
 
 
@@ -106,13 +109,28 @@ def test_a_custom_operator_keeps_its_name_if_the_failure_needs_it():
     contents = diagnose(model, check="sh -c '! grep -q Blen. $0' {}").bundle_contents(neutral_names=True)
     assert b"Blend" in contents.files["model.onnx"]
     assert b"acme" not in b"".join(contents.files.values())
-    assert any("Custom operators keep their names" in note for note in contents.notes)
+    assert any("names remain, since the failure was not seen without them: Blend." in note for note in contents.notes)
 
 
-def test_a_module_loses_its_inputs_and_says_that_its_weights_stay():
+def test_a_module_loses_its_inputs_and_keeps_the_constant_that_the_failure_needs():
     marks = Marks(0)
     body = 'y = R.divide(x, R.const(0.0, "float32"))\n    return y'
     report = diagnose(f'@R.function\ndef main(x: R.Tensor((4,), "float32")):\n    {body}\n', {"x": marks.floats(4)})
     contents = assert_private(report, marks, neutral_names=False)
     assert contents.reproduced
-    assert any("weights are yours" in note for note in contents.notes)
+    assert any("not seen without them: constant 0 (float32[])." in note for note in contents.notes)
+
+
+@pytest.mark.parametrize(
+    "name", ["relax_module", "own_pass", "scheduled_kernel", pytest.param("relay_module", marks=pytest.mark.relay)]
+)
+def test_no_mark_is_left_of_a_script(name, tmp_path):
+    marks = Marks(0)
+    report = tt.run(marked_script(name, marks, tmp_path), [marks.text()], quick=True, progress=False)
+    contents = assert_private(report, marks)
+    assert contents.reproduced
+    assert not any("names remain" in note or "rewritten" in note for note in contents.notes)
+    if name == "relax_module":
+        assert b"zqname_kernel" in assert_private(report, marks, neutral_names=False).files["model.py"]
+    if name == "own_pass":
+        assert any("code remain, since the failure was not seen without them: 'atan'." in n for n in contents.notes)
