@@ -2,7 +2,45 @@
 
 import re
 
+TORCH_MODEL = """
+import torch
+
+class zqname_Head(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.zqname_scale = torch.nn.Parameter(torch.full((4,), FLOAT))
+
+    def forward(self, zqname_x):
+        return torch.dist(zqname_x, self.zqname_scale, FLOAT)  # zqtext
+
+class zqname_Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.zqname_head = zqname_Head()
+
+    def forward(self, zqname_input):
+        zqname_hidden = torch.relu(zqname_input)
+        return self.zqname_head(zqname_hidden)
+
+model, example = zqname_Net().eval(), torch.full((4,), FLOAT)
+"""
 SCRIPTS = {
+    "torch_export": f"""{TORCH_MODEL.replace("dist(", "nextafter(").replace(", FLOAT)  #", ")  #")}
+from tvm.relax.frontend.torch import from_exported_program
+from_exported_program(torch.export.export(model, (example,)))
+""",
+    "torchscript": f"""{TORCH_MODEL}
+from tvm import relay
+relay.frontend.from_pytorch(torch.jit.trace(model, example), [("zqname_input", (4,))])
+""",
+    "mxnet": """
+import mxnet as mx
+from tvm import relay
+
+x, weight = mx.sym.var("zqname_x"), mx.sym.var("zqname_weight")
+symbol = mx.sym.broadcast_hypot(x, weight, name="zqname_node", attr={"__zqtext__": "zqtext"})
+relay.frontend.from_mxnet(symbol, {"zqname_x": (4,)}, arg_params={"zqname_weight": mx.nd.full(4, FLOAT)})
+""",
     "relax_module": """
 import numpy as np
 import tvm
@@ -40,7 +78,7 @@ import os, sys
 import tvm
 from tvm import relax
 
-zqname_settings = {"op": "atan", "token": os.getenv("TOKEN", "zqtext"), "who": sys.argv[1], "id": INTEGER, "gain": FLOAT}
+zqname_settings = {"op": "atan", "token": os.getenv("TOKEN", "zqtext"), "who": sys.argv[1], "id": INTEGER, "k": FLOAT}
 zqname_table = [FLOAT] * 12
 
 @relax.expr_functor.mutator
@@ -80,7 +118,7 @@ sch.annotate(block, "zqtext_note", "zqtext")
 tiles, lanes = sch.split(sch.get_loops(block)[0], [None, 8])
 sch.vectorize(lanes)
 sch.compute_at(sch.get_sblock("zqname_first"), lanes)
-arrays = [tvm.runtime.tensor(np.linspace(FLOAT, 999, 32, dtype="float32")) for _ in range(2)]
+arrays = [tvm.runtime.tensor(np.linspace(FLOAT, 999, 32, dtype="f4")) for _ in "ab"]
 tvm.compile(sch.mod, "llvm")["zqname_entry"](*arrays)
 """,
     "relay_module": """
@@ -89,7 +127,8 @@ import tvm
 from tvm import relay
 
 a = relay.var("zqname_a", shape=(4,))
-body = relay.atan(relay.cast(relay.nn.leaky_relu(a * relay.const(np.full(4, FLOAT, "float32")), FLOAT), "float16"))
+body = relay.nn.leaky_relu(a * relay.const(np.full(4, FLOAT, "float32")), FLOAT)
+body = relay.atan(relay.cast(body, "float16"))
 body = relay.frontend.common.set_span(body, "/home/zqtext/net.py")
 helper = relay.Function(relay.analysis.free_vars(body), body).with_attr("zqtext_owner", "zqtext")
 mod, name = tvm.IRModule({"zqname_helper": helper}), "zqname_helper"

@@ -122,7 +122,11 @@ def test_a_module_loses_its_inputs_and_keeps_the_constant_that_the_failure_needs
 
 
 @pytest.mark.parametrize(
-    "name", ["relax_module", "own_pass", "scheduled_kernel", pytest.param("relay_module", marks=pytest.mark.relay)]
+    "name",
+    [
+        *("relax_module", "own_pass", "scheduled_kernel", pytest.param("relay_module", marks=pytest.mark.relay)),
+        *(pytest.param(name, marks=pytest.mark.frameworks) for name in ("torch_export", "torchscript", "mxnet")),
+    ],
 )
 def test_no_mark_is_left_of_a_script(name, tmp_path):
     marks = Marks(0)

@@ -81,7 +81,7 @@ class Report:
     ) -> "Bundle":
         """Write a bug report with a reproduction into a new folder. Its repro.py is run once to check it.
 
-        neutral_names   rename nodes, tensors and dimensions in every file
+        neutral_names   replace your names in every file
         whole_graph     keep every node in the report, not only those of the findings; weights stay out either way
         """
         from tvm_triage.export.bundle import Bundle

@@ -39,7 +39,7 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     add("--quick", action="store_true", help="stop once the first failure is reduced to its nodes")
     add("--json", action="store_true", help="print one JSON object")
     add("--out", metavar="DIR", help="write a bug report and reproduction into this new folder")
-    add("--neutral-names", action="store_true", help="with --out: rename nodes, tensors and dimensions in it")
+    add("--neutral-names", action="store_true", help="with --out: replace your names in it")
     add("--whole-graph", action="store_true", help="with --out: keep every node in its report, without weights")
 
 

@@ -25,8 +25,10 @@ def disguised_build(build: Build, disguise: Disguise, model_names: Collection[st
     """Return the build without comments and docstrings. A string among `model_names` is a name, and not a value."""
     own_passes = [step.name for step in build.script_passes if step.expression.is_own]
     editor = _Editor(disguise, {*model_names, *own_passes}, list(_sources(build)))
-    rename = lambda name: disguise.name(name) if name in own_passes else name  # noqa: E731
     within = with_new_names(disguise.names)
+
+    def rename(name: str) -> str:
+        return disguise.name(name) if name in own_passes else name
 
     def step_of_schedule(step: ScheduleStep) -> ScheduleStep:
         """Only an annotation can hold any value. The other arguments are blocks, sizes and TVM's own words."""

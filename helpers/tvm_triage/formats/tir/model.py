@@ -197,7 +197,8 @@ class TirModel(Model):
         if len(names) != len(self.inputs):
             raise InputError("The copy of the function has other inputs.")
         given = {name: self.inputs[name] for name in self.graph.inputs}
-        values = [value if name in self._sizes else disguise.value(name, value) for name, value in given.items()]
+        symbols = symbols_of(self.function)
+        values = [value if name in symbols else disguise.value(name, value) for name, value in given.items()]
         sizes = {disguise.name(name): size for name, size in self._sizes.items()}
         return TirModel(self._origin, function, dict(zip(names, values, strict=True)), sizes, file)
 
