@@ -128,7 +128,7 @@ from tvm import relay
 
 a = relay.var("zqname_a", shape=(4,))
 body = relay.nn.leaky_relu(a * relay.const(np.full(4, FLOAT, "float32")), FLOAT)
-body = relay.atan(relay.cast(body, "float16"))
+body = relay.atan(relay.cast(relay.clip(body, 0, INTEGER), "float16"))
 body = relay.frontend.common.set_span(body, "/home/zqtext/net.py")
 helper = relay.Function(relay.analysis.free_vars(body), body).with_attr("zqtext_owner", "zqtext")
 mod, name = tvm.IRModule({"zqname_helper": helper}), "zqname_helper"

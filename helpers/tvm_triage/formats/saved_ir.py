@@ -21,6 +21,8 @@ TVMS_ATTRIBUTE = re.compile(
 )
 """These say what kind of function or loop it is, and hold nothing of the user's."""
 FRACTION = re.compile(r"-?\d+(?:\.\d+(?:e[-+]?\d+)?|e[-+]?\d+)")
+FLOAT_FIELD = re.compile(r"a_min|a_max|alpha|beta|bias|eps|epsilon|rate|(?:extrapolation|dilation)_value")
+"""Relay-era TVM writes a whole float as it writes an integer, so only the field's name tells them apart."""
 LARGEST_INDEX = 2**16
 DTYPES = {0: "int{}", 1: "uint{}", 2: "float{}"}
 OTHER_DTYPES = {(4, 16): ml_dtypes.bfloat16, (1, 1): bool, (6, 8): bool}
@@ -78,13 +80,12 @@ class SavedIr:
             self._saved["b64ndarrays"] = [_tensor(text, disguise) for text in self._saved["b64ndarrays"]]
         for node, _ in self._each(r"ffi\.(?:Tensor|NDArray)"):
             node["data"] = _tensor(node["data"], disguise)
-        for _, fields in self._each(r"FloatImm|\w+Attrs"):
+        for node, fields in self._each(r"FloatImm|\w+Attrs"):
             for key, value in fields.items():
+                is_number = key == "value" and self._type(node) == "FloatImm"
                 if type(value) is float:
                     fields[key] = disguise.literal(value)
-                elif self._is_old and (
-                    FRACTION.fullmatch(value) or (key == "value" and "dtype" in fields and "span" in fields)
-                ):
+                elif self._is_old and (FRACTION.fullmatch(value) or FLOAT_FIELD.fullmatch(key) or is_number):
                     fields[key] = repr(disguise.literal(float(value)))
         for _, fields in self._each("StringImm"):
             fields["value"] = self._changed_text(fields["value"], disguise.literal)

@@ -153,8 +153,8 @@ def save(source: ModelSource, path: Path, disguise: Disguise | None = None) -> N
         arrays = {disguise.name(name): disguise.value(name, value.asnumpy()) for name, value in params.items()}
         params = {name: mx.nd.array(array, dtype=array.dtype) for name, array in arrays.items()}
     symbol.save(str(path))
-    if params:
-        mx.nd.save(str(path.with_name("model.params")), params)
+    if params:  # A disguised copy is read as a model again, and the other is for a bundle.
+        mx.nd.save(str(path.with_suffix(".params") if disguise else path.with_name("model.params")), params)
 
 
 def _disguised(symbol: Any, disguise: Disguise) -> Any:
