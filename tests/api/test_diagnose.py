@@ -60,24 +60,25 @@ def prepare(mod, params):
 """
 
 
-def test_a_tie_broken_the_other_way_is_no_failure(tmp_path):
-    """On the CPU, TVM breaks ties as ONNX Runtime does, so the test's own pass picks the next index."""
+@pytest.mark.parametrize("dtype", ["int32", "float"])
+def test_a_tie_broken_the_other_way_is_a_failure(tmp_path, dtype):
+    """On the CPU, TVM breaks ties as ONNX says, so the test's own pass picks the next index."""
     (tmp_path / "next.py").write_text(ADD_TO_THE_INDEX)
-    # With floats, the check for rounding would excuse the difference first.
-    graph = "g (int32[4] x) => (int64[1] i) { [top] i = ArgMax(x) }"
-    report = diagnose(graph, {"x": np.int32([0, 7, 7, 0])}, prepare=tmp_path / "next.py", quick=True)
-    assert (report.verdict, report.diagnosis.checked) == ("healthy", "compared")
-    [warning] = report.warnings
-    assert "top" in warning and "tie" in warning
-    no_tie = diagnose(graph, {"x": np.int32([0, 7, 6, 0])}, prepare=tmp_path / "next.py", quick=True)
-    assert (no_tie.finding.symptom, no_tie.finding.culprits) == ("mismatch", ["top"])
+    graph = f"g ({dtype}[4] x) => (int64[1] i) {{ [top] i = ArgMax(x) }}"
+    finding = diagnose(graph, {"x": [0, 7, 7, 0]}, prepare=tmp_path / "next.py", quick=True).finding
+    assert (finding.symptom, finding.culprits) == ("mismatch", ["top"])
 
 
 @pytest.mark.relay
-def test_random_values_are_not_compared():
+def test_random_values_are_replaced_so_that_the_other_nodes_are_compared():
     report = diagnose(UNARY % "r = RandomNormalLike(x)  y = Add(x, r)", toolchain="relay", quick=True)
     assert (report.verdict, report.diagnosis.checked) == ("healthy", "ran")
-    assert "Random operators feed y" in report.warnings[0]
+    assert "Random operators feed y" in report.warnings[0] and "other nodes were compared" in report.warnings[0]
+    graph = UNARY % "[mean] m = Mean(x, x, x)  r = RandomNormalLike(m)  y = Add(m, r)"
+    case = tt.Case(model_of(graph), toolchain="relay")
+    assert case.probe().symptom == "mismatch"
+    finding = tt.diagnose(case, quick=True, progress=False).finding
+    assert (finding.culprits, finding.wrong_outputs) == (["mean"], ["y"])
 
 
 def test_expected_outputs_that_both_implementations_contradict_are_at_fault():

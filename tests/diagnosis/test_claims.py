@@ -33,18 +33,15 @@ def test_a_cut_does_not_bring_about_a_clash_by_pinning_one_side_of_it():
     assert "innocent" not in finding.culprits
 
 
-def test_a_wrong_result_that_is_small_beside_atol_is_not_called_right_and_verifies_no_remedy():
+def test_a_wrong_result_that_is_small_is_a_failure_and_verifies_no_remedy():
     graph = f"g (float[1, 1, 6, 6] x) => (float[1, 1, 7, 7] y) {{ {WRONG_RESIZE}  %s  y = Mul(c, small) }}"
     weights = {"scales": SCALES, "small": np.float32(1e-4), "one": np.int64(1)}
-    report = diagnose(graph % "c = Neg(e)", weights=weights, quick=True)
-    assert report.finding.culprits == ["resize"] and "hide this failure" in report.finding.explanation
     tiny = {"x": np.float32(np.arange(36).reshape(1, 1, 6, 6) % 5 * 1e-4)}
-    report = diagnose(graph % "c = Neg(e)", tiny, weights, quick=True)
-    assert (report.verdict, report.diagnosis.checked) == ("healthy", "ran")
-    assert "Give a smaller atol" in report.warnings[0]
-    assert diagnose(graph % "c = Neg(e)", weights=weights, quick=True, atol=1e-8).finding.culprits == ["resize"]
+    finding = diagnose(graph % "c = Neg(e)", tiny, weights, quick=True).finding
+    assert (finding.culprits, finding.wrong_outputs) == (["resize"], ["y"])
+    assert diagnose(graph % "c = Neg(e)", tiny, weights, quick=True, atol=1e-3).verdict == "healthy"
     remedies = diagnose(graph % "c = Pow(e, one)", weights=weights).finding.remedies
-    assert [(r.verified, r.checked) for r in remedies if "one dtype" in r.title] == [(False, "ran")]
+    assert [(r.verified, r.checked) for r in remedies if "one dtype" in r.title] == [(False, None)]
 
 
 @pytest.mark.parametrize("hiding", ["c = Mul(e, small)  y = Add(c, z)", "c = Add(e, z)  y = Sub(c, e)"])

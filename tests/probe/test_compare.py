@@ -28,10 +28,19 @@ NAN, INF = float("nan"), float("inf")
         (np.uint8([0]), np.uint8([255]), "values"),
         (np.array([True]), np.array([False]), "values"),
         (np.float32(2), np.float32(3), "values"),
+        (np.float32([5e-4, 1e-4]), np.float32([5e-4, 8e-6]), "values"),
+        (np.float32([5e-4, 0]), np.float32([5e-4, 1e-9]), None),
+        (np.float32([INF, 1e-20]), np.float32([INF, 2e-20]), "values"),
+        (np.float32([1e-40]), np.float32([0]), None),
+        (np.float16([2e-7]), np.float16([0]), None),
+        (np.array([0.008], ml_dtypes.bfloat16), np.array([0], ml_dtypes.bfloat16), "values"),
+        (np.array([0.008], ml_dtypes.bfloat16), np.array([0.0081], ml_dtypes.bfloat16), None),
+        (np.complex64([1e-5j]), np.complex64([1e-5]), "values"),
+        (np.float32([1000, 0.5]), np.float32([1000, 0.51]), "values"),
     ],
 )
 def test_differences(expected, actual, kind):
-    difference = compare("y", expected, actual, *Tolerance().for_dtype(expected.dtype.name))
+    difference = compare("y", expected, actual, *Tolerance().for_values(np.asarray(expected)))
     assert difference.kind == kind
     assert (difference.error > 1) == (kind is not None)
     assert kind is None or str(difference).startswith("y ")
@@ -40,6 +49,8 @@ def test_differences(expected, actual, kind):
 def test_tolerances_can_be_set_even_to_zero():
     assert Tolerance(rtol=0.5).for_dtype("float32") == (0.5, 1e-3)
     assert compare("y", np.float32([0, 1]), np.float32([0, 1]), *Tolerance(0, 0).for_dtype("float32")).kind is None
+    assert Tolerance(rtol=0.5).for_values(np.float32([0.02])) == (0.5, 2e-5)
+    assert Tolerance(atol=0.1).for_values(np.float32([0.02])) == (1e-3, 0.1)
     with pytest.raises(InputError, match="atol"):
         Tolerance(atol=-1)
 

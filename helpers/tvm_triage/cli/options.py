@@ -55,7 +55,7 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--config", action="append", metavar="KEY=VALUE", help="add an entry to the PassContext's config")
     add("--rtol", type=float, metavar="X", help="relative tolerance; default: 1e-3, and 1e-2 for float16")
-    add("--atol", type=float, metavar="X", help="absolute tolerance; same default as --rtol")
+    add("--atol", type=float, metavar="X", help="absolute tolerance; default: as --rtol, and less for outputs below 1")
     add("--timeout", type=float, metavar="SECONDS", help="for one build and run; default: based on the earlier ones")
 
 

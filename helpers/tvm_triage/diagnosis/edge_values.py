@@ -49,7 +49,7 @@ def _matters(difference: Difference) -> bool:
     right, given = difference.expected.astype(float), difference.actual.astype(float)
     finite = abs(right[np.isfinite(right)])
     with np.errstate(all="ignore"):
-        is_near = abs(given - right) <= difference.atol * (finite.mean() if finite.size else 0)
+        is_near = abs(given - right) <= difference.atol * max(finite.mean() if finite.size else 0, 1)
     return bool(((difference.errors > 1) & ~np.isnan(right) & ~is_near).any())
 
 

@@ -67,7 +67,10 @@ class _Locator:
         state = self._state
         for _ in range(MOST_ROUNDS):
             current = current and self._with_hidden_failure(current)
-            if not (current and current.outcome.failed and (located := self._locate(current, among=current.nodes))):
+            located = []
+            if current and current.outcome.failed:  # Random nodes are cut around first, if they hid the failure.
+                located = current.outcome.judgement.replaced or self._locate(current, among=current.nodes)
+            if not (current and located):
                 state.unsearched = None
                 return
             state.unsearched = Unsearched(current, located, len(state.searches), self._static, self._is_hidden)

@@ -2,8 +2,8 @@
 
 from tvm_triage.diagnosis.state import DiagnosisState
 from tvm_triage.formats.format import Ability
-from tvm_triage.probe.judge import FAINT_SHARE, Judgement, is_faint
-from tvm_triage.search.numerics import Numerics, exposed_values, node_errors, output_differences, run_exposed
+from tvm_triage.probe.judge import Judgement
+from tvm_triage.search.numerics import Numerics, exposed_values, node_errors, run_exposed
 from tvm_triage.search.opinion import SecondOpinion, ask_second_reference
 from tvm_triage.search.oracle import Failing
 from tvm_triage.search.review import Review, overflowing_node, review_nodes, shows_the_same
@@ -22,26 +22,22 @@ def hidden_suspects(state: DiagnosisState, passing: Failing) -> list[str]:
     nodes = [node for node in map(graph.node, passing.nodes) if not node.parent and not folded.issuperset(node.outputs)]
     names = [node.name for node in nodes]
     runs = run_exposed(state.probe, case, names, in_graph=False)
-    suspects = [error.node for error in node_errors(case, names, runs).errors if error.wrong]
-    faint = [node.name for node in nodes if any(map(is_faint, output_differences(case, node, runs.alone)))]
     if not state.searches:
-        _say_what_was_not_verified(state, judgement, [name for name in faint if case.tolerance.atol is None])
-    return suspects
+        _say_what_was_not_verified(state, judgement)
+    return [error.node for error in node_errors(case, names, runs).errors if error.wrong]
 
 
-def _say_what_was_not_verified(state: DiagnosisState, judgement: Judgement, faint_nodes: list[str]) -> None:
+def _say_what_was_not_verified(state: DiagnosisState, judgement: Judgement) -> None:
     if judgement.random:
-        state.warn(f"Random operators feed {listed(judgement.random)}, so those values were not compared.")
+        instead = " The other nodes were compared, with the same values in place of the random ones."
+        state.warn(
+            f"Random operators feed {listed(judgement.random)}, so those values were not compared."
+            f"{instead if judgement.replaced else ''}"
+        )
     if judgement.blank:
         state.warn(
             f"With these inputs there is no finite value in {listed(judgement.blank)}, so that verifies nothing. "
             "Give other inputs."
-        )
-    if judgement.faint or faint_nodes:
-        state.diagnosis.checked = "ran"
-        state.warn(
-            f"TVM is off by over {FAINT_SHARE:.0%} of the largest value in {listed(faint_nodes or judgement.faint)}. "
-            "That passes only because those values are so small. Give a smaller atol to compare them."
         )
     if judgement.rounding:
         state.warn(

@@ -17,10 +17,12 @@ class Operators:
     quantising: str = "(?!)"
     """They compute in floats and round to integers, so a few results may land on the neighbouring step."""
     choosing: str = "(?!)"
-    """They pick an index, and may break a tie either way."""
+    """They pick an index, which a tiny change of an input can move. Exact inputs have one right result."""
+    adding: str = "(?i).*(add|sub|sum|mean)"
+    """Their terms can cancel, which leaves a small result with the rounding error of the large terms."""
     summing: str = "(?!)"
     """They add up many terms, so their rounding error depends on the order."""
-    approximated: str = "(?!)"
+    approximated: str = "(?i).*(sigmoid|silu|swish|tanh|erf|(?<!r)elu|softplus|mish|log|sin|cos)"
     """Runtimes compute them from formulas whose error does not get smaller near zero."""
     shape_readers: tuple[str, ...] = ()
     shaped_by_data: tuple[str, ...] = ()
@@ -38,6 +40,9 @@ class Operators:
 
     def is_choosing(self, node: Node) -> bool:
         return bool(re.match(self.choosing, node.op))
+
+    def is_adding(self, node: Node) -> bool:
+        return bool(re.match(self.adding, node.op))
 
     def is_summing(self, node: Node) -> bool:
         return bool(re.match(self.summing, node.op))

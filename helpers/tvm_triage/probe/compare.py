@@ -1,4 +1,4 @@
-"""How far one value is from another."""
+"""Measures how far one value is from another."""
 
 import math
 from dataclasses import dataclass
@@ -12,13 +12,16 @@ from tvm_triage.worker.arrays import Value
 
 FLOAT_TOLERANCE = 1e-3
 COARSE_FLOATS = {"float16": 1e-2, "bfloat16": 5e-2}
+SMALLEST_NORMAL = {"float16": 2**-14}
+SMALLEST_SIZE = 2**-100
+"""For the other floats. A runtime may turn smaller values into zero."""
 BEYOND_MEASURE = 1e12
 """The error of a wrong shape, dtype, NaN or infinity. It is finite so that JSON can hold it."""
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """An element is right if |actual - expected| <= atol + rtol * |expected|. None follows the dtype."""
+    """An element is right if |actual - expected| <= atol + rtol * |expected|. None means the default."""
 
     rtol: float | None = None
     atol: float | None = None
@@ -29,10 +32,37 @@ class Tolerance:
                 raise InputError(f"{name} must be a number that is zero or more, not {value!r}.")
 
     def for_dtype(self, dtype: str) -> tuple[float, float]:
+        """Return rtol and atol for values that reach 1 or more."""
         if "float" not in dtype and "complex" not in dtype:
             return 0.0, 0.0
         usual = COARSE_FLOATS.get(dtype, FLOAT_TOLERANCE)
         return usual if self.rtol is None else self.rtol, usual if self.atol is None else self.atol
+
+    def for_values(self, expected: Value, dtype: str = "") -> tuple[float, float]:
+        """Return rtol and atol. If all values are below 1, the default atol shrinks with the largest of them."""
+        dtype = dtype or expected.dtype.name
+        rtol, atol = self.for_dtype(dtype)
+        if self.atol is not None or not atol:
+            return rtol, atol
+        size = max(largest(expected), SMALLEST_NORMAL.get(dtype, SMALLEST_SIZE))
+        return rtol, rounded(atol * min(size, 1))
+
+
+def is_float(value: Value) -> bool:
+    """Return True for an array of floats. For numpy, bfloat16 is not of that kind."""
+    return isinstance(value, np.ndarray) and "float" in value.dtype.name
+
+
+def largest(value: Value) -> float:
+    """Return the largest finite magnitude in an array of floats, and 0 for any other value."""
+    if not (is_float(value) or (isinstance(value, np.ndarray) and value.dtype.kind == "c")):
+        return 0.0
+    return float(abs(value[np.isfinite(value)]).max(initial=0))
+
+
+def rounded(limit: float) -> float:
+    """Keep one digit, because people read a tolerance in repro.py."""
+    return float(f"{limit:.0e}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +74,7 @@ class Difference:
     atol: float
     kind: Literal["shape", "dtype", "values"] | None
     errors: Any
-    """Of each element, in units of its tolerance: above 1 is wrong."""
+    """The error of each element, divided by its tolerance. Above 1 is wrong."""
 
     @property
     def error(self) -> float:
@@ -52,7 +82,7 @@ class Difference:
 
     @property
     def summary(self) -> str:
-        """What is wrong. It quotes no value, so it may go in a bundle."""
+        """Say what is wrong. The text quotes no value, so it may go in a bundle."""
         if self.kind != "values":
             return f"{self.tensor} should be {type_of(self.expected)}, but TVM gives {type_of(self.actual)}"
         return f"{self.tensor} is wrong in {np.count_nonzero(self.errors > 1)} of {self.errors.size} elements"

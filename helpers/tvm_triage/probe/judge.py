@@ -4,27 +4,26 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tvm_triage.formats.graph import Graph
 from tvm_triage.formats.model import has_no_finite_value
+from tvm_triage.probe.cancellation import error_from_cancellation
 from tvm_triage.probe.case import Case
-from tvm_triage.probe.compare import COARSE_FLOATS, Difference, compare
+from tvm_triage.probe.compare import COARSE_FLOATS, Difference, compare, is_float
 from tvm_triage.worker.arrays import Value
 
 NOISE_MARGIN = 4
-FAINT_SHARE, FAINTEST = 0.05, 1e-6
-USUAL_SHARE_OF_FAINT = 0.01
-"""Of the small elements. Rounding leaves a few of them far off, where large terms have cancelled."""
+FAR_OFF, USUAL_SHARE_FAR_OFF = 0.05, 0.01
+"""Where large terms cancel, rounding leaves up to 1% of the small elements more than 5% off."""
 
 
 @dataclass
 class Judgement:
     wrong: list[Difference] = field(default_factory=list)
     rounding: list[Difference] = field(default_factory=list)
-    """Beyond the tolerance, but no further than the reference itself moves when its inputs are rounded otherwise."""
+    """Outside the tolerance, but the reference moves as far when its inputs are rounded differently."""
     random: list[str] = field(default_factory=list)
-    """Outputs that depend on a random operator, and whose values were not compared."""
-    faint: list[str] = field(default_factory=list)
-    """Outputs that are off by much of their size, and pass only because they are small beside the usual atol."""
+    """Outputs that depend on a random operator. Their own values were not compared."""
+    replaced: list[str] = field(default_factory=list)
+    """Random nodes that a second probe replaced with fixed values. If there are any, `wrong` is from that probe."""
     blank: list[str] = field(default_factory=list)
     """Outputs without any finite value. They verify nothing."""
     may_hide_a_fault: bool = False
@@ -32,49 +31,48 @@ class Judgement:
 
     @property
     def is_doubtful(self) -> bool:
-        """Whether a node could be wrong although no output is."""
+        """Return True if a node could be wrong although no output is."""
         return self.may_hide_a_fault or self.has_caveats
 
     @property
     def has_caveats(self) -> bool:
-        return bool(self.rounding or self.random or self.faint or self.blank)
+        return bool(self.rounding or self.random or self.blank)
 
 
 def judge(case: Case, expected: dict[str, Value], actual: dict[str, Value]) -> Judgement:
     found = [d for name in expected for d in differences(case, name, expected[name], actual[name])]
-    has_usual_atol = case.tolerance.atol is None
     judgement = Judgement(
-        faint=[d.tensor for d in found if has_usual_atol and is_faint(d)],
         blank=[d.tensor for d in found if has_no_finite_value(d.expected)],
-        may_hide_a_fault=any(_tells_little(d.expected) or (has_usual_atol and _is_partly_faint(d)) for d in found),
+        may_hide_a_fault=any(_tells_little(d.expected) or _has_wrong_small_values(case, d) for d in found),
     )
     suspicious = [difference for difference in found if difference.kind]
     if not suspicious:
         return judgement
-    graph, operators = case.model.graph, case.model.format.operators
-    random = _outputs_of(graph, graph.descendants(node.name for node in graph.nodes if case.model.is_random(node)))
+    graph = case.model.graph
+    random = {tensor for name in graph.descendants(random_nodes(case)) for tensor in graph.node(name).outputs}
     spread: dict[str, Value] | None = None
     for difference in suspicious:
-        if difference.tensor in random and (
-            difference.kind == "values" or difference.tensor in case.model.flow.dynamic
-        ):
-            judgement.random.append(difference.tensor)
-            continue
-        if difference.kind == "values" and spread is None:
-            is_exact = len(graph.nodes) == 1 and operators.is_stepped(graph.nodes[0])
-            spread = {} if is_exact else case.model.spread()
-        is_noise = _is_within(difference, (spread or {}).get(difference.tensor))
-        (judgement.rounding if is_noise else judgement.wrong).append(difference)
+        tensor, is_in_values = difference.tensor, difference.kind == "values"
+        if tensor in random and (is_in_values or tensor in case.model.flow.dynamic):
+            judgement.random.append(tensor)
+        elif not is_in_values or _has_one_right_result(case, tensor):
+            judgement.wrong.append(difference)
+        else:
+            spread = case.model.spread() if spread is None else spread
+            (judgement.rounding if _is_within(difference, spread.get(tensor)) else judgement.wrong).append(difference)
     return judgement
 
 
-def differences(case: Case, tensor: str, expected: Value, actual: Value) -> list[Difference]:
-    """One for a tensor, and one for each element of a sequence."""
+def random_nodes(case: Case) -> list[str]:
+    return [node.name for node in case.model.graph.nodes if case.model.is_random(node)]
+
+
+def differences(case: Case, tensor: str, expected: Value, actual: Value, alone: bool = False) -> list[Difference]:
+    """Compare a tensor, or each tensor of a sequence. `alone` means that its node was given exact inputs."""
     right, given = leaves(expected), leaves(actual)
     if len(right) != len(given):
         return [compare(f"the length of {tensor}", len(right), len(given), 0, 0)]
-    found = [compare(tensor, e, a, *case.tolerance.for_dtype(e.dtype.name)) for e, a in zip(right, given, strict=True)]
-    return [_allowing_for_coarse_floats(case, d) if d.kind == "values" else d for d in found]
+    return [_difference(case, tensor, e, a, alone) for e, a in zip(right, given, strict=True)]
 
 
 def leaves(value: Value) -> list[Value]:
@@ -83,54 +81,50 @@ def leaves(value: Value) -> list[Value]:
     return [] if value is None else [np.asarray(value)]
 
 
-def _allowing_for_coarse_floats(case: Case, difference: Difference) -> Difference:
-    """A float32 that was cast up from a float16 is no more exact than that was."""
-    graph = case.model.graph
-    if difference.expected.dtype.kind != "f" or difference.tensor not in graph.producer:
+def _difference(case: Case, tensor: str, expected: Value, actual: Value, alone: bool) -> Difference:
+    """Compare at the scale of the expected values. If that fails, allow for how the model computes them."""
+    graph, tolerance = case.model.graph, case.tolerance
+    difference = compare(tensor, expected, actual, *tolerance.for_values(expected))
+    if difference.kind != "values" or not is_float(expected) or tensor not in graph.producer:
         return difference
-    coarse = {name for name, tensor in graph.tensors.items() if tensor.dtype in COARSE_FLOATS}
-    if coarse:
-        coarse &= _outputs_of(graph, graph.ancestors([graph.producer[difference.tensor].name]))
-    if not coarse:
+    upstream = list(graph.ancestors([graph.producer[tensor].name]))
+    # A float32 that was cast up from a float16 is no more exact than that was.
+    used = {graph.tensor(output).dtype for name in upstream for output in graph.node(name).outputs}
+    dtype = max([expected.dtype.name, *(COARSE_FLOATS.keys() & used)], key=lambda name: COARSE_FLOATS.get(name, 0))
+    (rtol, atol), (_, widest) = tolerance.for_values(expected, dtype), tolerance.for_dtype(dtype)
+    difference = compare(tensor, expected, actual, rtol, atol)
+    if not difference.kind or compare(tensor, expected, actual, rtol, widest).kind:
         return difference
-    rtol, atol = max(case.tolerance.for_dtype(str(graph.tensor(name).dtype)) for name in coarse)
-    return compare(difference.tensor, difference.expected, difference.actual, rtol, atol)
+    cancelled = error_from_cancellation(case.model, tensor, upstream[:1] if alone else upstream, dtype)
+    return compare(tensor, expected, actual, rtol, min(max(atol, cancelled), widest))
 
 
-def _outputs_of(graph: Graph, nodes: dict[str, int]) -> set[str]:
-    return {tensor for name in nodes for tensor in graph.node(name).outputs}
-
-
-def is_faint(difference: Difference) -> bool:
-    """Values smaller still are what rounding leaves of a zero."""
-    if difference.kind or difference.expected.dtype.kind != "f":
+def _has_one_right_result(case: Case, tensor: str) -> bool:
+    """Return True for a step or a choice, such as Round or ArgMax, that reads only the model's inputs."""
+    graph, operators = case.model.graph, case.model.format.operators
+    node = graph.producer.get(tensor)
+    if node is None or graph.predecessors(node.name):
         return False
-    finite = np.isfinite(difference.expected)
-    right, given = difference.expected[finite], difference.actual[finite]
-    size = float(np.abs(right).max(initial=0))
-    return size > FAINTEST and float(np.abs(given - right).max()) > FAINT_SHARE * size
+    return operators.is_stepped(node) or operators.is_choosing(node)
 
 
-def _is_partly_faint(difference: Difference) -> bool:
-    if difference.kind or difference.expected.dtype.kind != "f":
+def _has_wrong_small_values(case: Case, difference: Difference) -> bool:
+    if difference.kind or case.tolerance.atol is not None or not is_float(difference.expected):
         return False
-    small = abs(difference.expected) < difference.atol / FAINT_SHARE
+    small = abs(difference.expected) < difference.atol / FAR_OFF
     right, given = difference.expected[small].astype(float), difference.actual[small].astype(float)
-    return bool(
-        np.count_nonzero(abs(given - right) > FAINT_SHARE * abs(right)) > USUAL_SHARE_OF_FAINT * np.count_nonzero(right)
-    )
+    far_off = np.count_nonzero(abs(given - right) > FAR_OFF * abs(right))
+    return bool(far_off > USUAL_SHARE_FAR_OFF * np.count_nonzero(right))
 
 
 def _tells_little(value: Value) -> bool:
-    if value.dtype.kind in "iub":
-        return True
-    if value.dtype.kind == "f" and not (np.isfinite(value).all() and (value % 1).any()):
+    if value.dtype.kind in "iub" or (is_float(value) and not (np.isfinite(value).all() and (value % 1).any())):
         return True
     return bool(value.size == 0 or (value.size > 1 and (value == value.flat[0]).all()))
 
 
 def _is_within(difference: Difference, spread: Value) -> bool:
-    if difference.kind != "values" or spread is None or spread.shape != difference.errors.shape:
+    if spread is None or spread.shape != difference.errors.shape:
         return False
     wrong = difference.errors > 1
     with np.errstate(all="ignore"):

@@ -4,6 +4,7 @@ import logging
 import signal
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -16,7 +17,7 @@ from tvm_triage.logs.spec import log_levels
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.command import probe_command
 from tvm_triage.probe.devices import on_device
-from tvm_triage.probe.judge import judge, leaves
+from tvm_triage.probe.judge import judge, leaves, random_nodes
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.replay import read_outcome
 from tvm_triage.probe.signature import masked, without_details
@@ -88,7 +89,7 @@ class Prober:
             if more_inputs and outcome.stage == "run":
                 outcome = attempt(())
         if until == "compare" and outcome.outputs is not None:
-            _compare(case, outcome, outcome.outputs)
+            _compare(case, outcome, outcome.outputs, partial(self, gate=gate, cold=cold, timeout=timeout))
         if outcome.failed and not outcome.signature:
             outcome.signature = _signature(case, outcome)
             outcome.loose_signature = _signature(case, outcome, without_details)
@@ -213,19 +214,33 @@ def _by_name(case: Case, result: Value) -> dict[str, Value]:
 def judged(case: Case, outputs: dict[str, Value]) -> Outcome:
     """Return the outcome for outputs that a probe has computed from its `more_inputs`."""
     outcome = Outcome(checked="ran", outputs=outputs)
-    _compare(case, outcome, outputs)
+    _compare(case, outcome, outputs, Prober())
     return outcome
 
 
-def _compare(case: Case, outcome: Outcome, outputs: dict[str, Value]) -> None:
+def _compare(case: Case, outcome: Outcome, outputs: dict[str, Value], probe: Callable[[Case], Outcome]) -> None:
     expected = case.expected if case.expected is not None else case.model.reference().outputs
     if expected is None:
         return
-    outcome.judgement = judge(case, expected, outputs)
-    outcome.checked = "ran" if outcome.judgement.random or outcome.judgement.blank else "compared"
-    if outcome.judgement.wrong:
+    judgement = outcome.judgement = judge(case, expected, outputs)
+    outcome.checked = "ran" if judgement.random or judgement.blank else "compared"
+    if judgement.random and not judgement.wrong and (rest := _without_random_nodes(case, probe)):
+        judgement.wrong, judgement.replaced = rest.judgement.wrong, random_nodes(case)
+    if judgement.wrong:
         outcome.stage, outcome.symptom = "numerics", "mismatch"
-        outcome.message = "\n".join(f"{difference}." for difference in outcome.judgement.wrong[:2])
+        outcome.message = "\n".join(f"{difference}." for difference in judgement.wrong[:2])
+
+
+def _without_random_nodes(case: Case, probe: Callable[[Case], Outcome]) -> Outcome | None:
+    """Compare the other nodes. TVM and the reference both get the same values in place of the random ones."""
+    random = set(random_nodes(case))
+    others = [name for name in case.nodes if name not in random]
+    for static in (False, True) if others else ():
+        with suppress(InputError):  # The model cannot be cut there, or the user's prepare file needs all of it.
+            rest = case.cut(others, static=static)
+            if not random_nodes(rest) and (outcome := probe(rest)).checked == "compared":
+                return outcome
+    return None
 
 
 def _signature(case: Case, outcome: Outcome, simplified: Callable[[str], str] = str) -> str:

@@ -54,7 +54,7 @@ class CaseMaker:
         given = self.tolerance
         rtol = comparison.rtol if given.rtol is None else given.rtol
         atol = comparison.atol if given.atol is None else given.atol
-        usual = given.for_dtype(value.dtype.name)
+        usual = given.for_values(value)
         wider = Tolerance(rtol if rtol > usual[0] else given.rtol, atol if atol > usual[1] else given.atol)
         yield replace(case, tolerance=wider)
         if rtol < usual[0] or atol < usual[1]:

@@ -92,9 +92,9 @@ def measure_errors(probe: Prober, case: Case, nodes: list[str]) -> Numerics:
     return node_errors(case, nodes, run_exposed(probe, case, nodes))
 
 
-def output_differences(case: Case, node: Node, values: dict[str, Value]) -> list[Difference]:
+def _output_differences(case: Case, node: Node, values: dict[str, Value]) -> list[Difference]:
     known = (name for name in node.outputs if name in values and case.model.has_value(name))
-    return [d for name in known for d in differences(case, name, case.model.value(name), values[name])]
+    return [d for name in known for d in differences(case, name, case.model.value(name), values[name], alone=True)]
 
 
 def numeric_hints(numerics: Numerics, surely_wrong: list[str], failure: Outcome, model: Model) -> Iterator[list[str]]:
@@ -139,7 +139,7 @@ def _batches(model: Model, nodes: list[str]) -> Iterator[list[str]]:
 
 
 def _node_error(case: Case, node: Node, runs: ExposedRuns) -> NodeError:
-    alone, in_graph = (output_differences(case, node, values) for values in (runs.alone, runs.in_graph))
+    alone, in_graph = (_output_differences(case, node, values) for values in (runs.alone, runs.in_graph))
     differs = any(difference.kind for difference in alone)
     harmless = why_allowed(case.model, node, case.model.value_or_none, alone) if differs else None
     worst = max(alone or in_graph, key=lambda difference: difference.error, default=None)

@@ -1,4 +1,4 @@
-"""How far apart two right results of one node can be."""
+"""Estimates how far apart two right results of one node can be."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,28 +8,30 @@ import numpy as np
 from tvm_triage.formats.graph import Node
 from tvm_triage.formats.model import type_of
 from tvm_triage.formats.operators import Operators
-from tvm_triage.probe.compare import Difference, compare
+from tvm_triage.probe.compare import SMALLEST_NORMAL, SMALLEST_SIZE, Difference, compare
 from tvm_triage.probe.judge import NOISE_MARGIN
 from tvm_triage.worker.arrays import Value
 
 # The size of one rounding error, and how many of them a node may make. A float64 kernel may hold float32 constants.
 ROUNDING = {"float16": (2**-10, 8), "bfloat16": (2**-7, 4), "float32": (2**-23, 64), "float64": (2**-23, 1)}
-SMALLEST_NORMAL = {"float16": 2**-14}
+SCALE_NEAR_ZERO = {"bfloat16": 0.25}
+"""An approximated function may be as far off near zero as it is at this value. For the other dtypes it is 1."""
 
 
 @dataclass(frozen=True)
 class Rounding:
-    """The limit is relative. 1e-20 in place of 1e-10 is within the usual tolerance, and is still no rounding."""
+    """The limit follows the size of each element. So 1e-20 in place of 1e-10 is not rounding, even beside a 1."""
 
     node: Node
     operators: Operators
     input_shapes: list[tuple[int, ...]]
     spread: dict[str, Value]
     """How far each result moves when the node's inputs change by a few rounding errors."""
-    least_scale: float = 0.0
+    is_approximated: bool = False
 
     def near_zero_too(self) -> "Rounding":
-        return replace(self, least_scale=1.0 if self.operators.is_approximated(self.node) else 0.0)
+        """Also allow the error that the formula of Sigmoid, Erf and the like makes near zero."""
+        return replace(self, is_approximated=self.operators.is_approximated(self.node))
 
     def explains(self, expected: dict[str, Value], actual: dict[str, Value]) -> bool:
         return all(self._is_near(tensor, expected[tensor], actual[tensor]) for tensor in self.node.outputs if tensor)
@@ -37,9 +39,11 @@ class Rounding:
     def _is_near(self, tensor: str, expected: Value, actual: Value) -> bool:
         if type_of(expected) != type_of(actual) or expected.dtype.name not in ROUNDING:
             return compare(tensor, expected, actual, 0, 0).kind is None
-        error, count = ROUNDING[expected.dtype.name]
+        dtype = expected.dtype.name
+        error, count = ROUNDING[dtype]
         right, given = expected.astype(np.float64), actual.astype(np.float64)
-        scale = np.maximum(abs(right), max(self.least_scale, SMALLEST_NORMAL.get(expected.dtype.name, 2**-100)))
+        least = SCALE_NEAR_ZERO.get(dtype, 1) if self.is_approximated else SMALLEST_NORMAL.get(dtype, SMALLEST_SIZE)
+        scale = np.maximum(abs(right), least)
         terms = 0
         if self.operators.is_summing(self.node):
             terms, scale = self._terms(right.size), np.maximum(scale, _typical(right))
@@ -61,7 +65,7 @@ class Rounding:
 
 
 def is_about_as_near(difference: Difference, other: Value) -> bool:
-    """Whether the actual value is at most a few times as far from the expected one as `other` is."""
+    """Return True if the actual value is at most a few times as far from the expected one as `other` is."""
     if difference.kind != "values":
         return type_of(other) == type_of(difference.actual)
     second = compare(difference.tensor, difference.expected, other, difference.rtol, difference.atol)

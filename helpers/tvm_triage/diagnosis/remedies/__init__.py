@@ -201,9 +201,6 @@ def _try(state: DiagnosisState, search: FailureSearch, proposal: Proposal, verif
 def _after(outcome: Outcome, remedy: Remedy, failure: Outcome) -> Remedy:
     if outcome.left_on_host and outcome.stage in (None, "codegen"):
         return _with_result(remedy, "the build then has no GPU kernel for a part of the model")
-    if not outcome.failed and outcome.judgement.faint:
-        remedy.checked = "ran"
-        return _with_result(remedy, "it runs, but its results match only because they are smaller than atol")
     if not outcome.failed:
         remedy.checked = outcome.checked
         return _with_result(remedy, "built, not run" if outcome.checked == "built" else PASSED[outcome.checked])

@@ -116,4 +116,4 @@ def in_dtypes_of(others: dict[str, Value] | None, values: dict[str, Value]) -> d
 
 
 def _is_right(outcome: Outcome) -> bool:
-    return not outcome.failed and outcome.checked == "compared" and not outcome.judgement.faint
+    return not outcome.failed and outcome.checked == "compared"

@@ -131,9 +131,6 @@ def _wrong(state: DiagnosisState, found: Verification, case: Case, outputs: list
     if judgement.blank:
         found.checked = "ran"
         found.warnings.append(f"There is no finite value in {listed(judgement.blank)}, so that verifies nothing.")
-    if judgement.faint:
-        found.checked = "ran"
-        found.warnings.append(f"The values of {listed(judgement.faint)} match only because they are smaller than atol.")
     if not judgement.wrong or _is_harmless(state, found, case, actual):
         return None
     return Outcome("numerics", "mismatch", f"{judgement.wrong[0]}.")

@@ -1,4 +1,7 @@
-"""The cases in which two different results of an ONNX node are both right."""
+"""Finds the cases in which two different results of an ONNX node are both right.
+
+A tie is not one of them. ONNX says which of equal values ArgMax, ArgMin, Hardmax and TopK take.
+"""
 
 from collections.abc import Callable
 
@@ -34,19 +37,13 @@ def _is_random(node: onnx.NodeProto) -> bool:
     return OPERATORS.is_random(Node(node.name, node.op_type, tuple(node.input), tuple(node.output)))
 
 
-def _choice(node: Node, inputs: list[Value], expected: list[Value], actual: list[Value]) -> str | None:
-    data, axis = inputs[0], int(node.attributes.get("axis", -1 if node.op == "TopK" else 0))
-    right, given = (i if i.ndim == data.ndim else np.expand_dims(i, axis) for i in (expected[-1], actual[-1]))
-    if given.min() < 0 or given.max() >= data.shape[axis] or (np.diff(np.sort(given, axis), axis=axis) == 0).any():
+def _top_k(node: Node, inputs: list[Value], expected: list[Value], actual: list[Value]) -> str | None:
+    axis, (values, indices) = int(node.attributes.get("axis", -1)), actual
+    if node.attributes.get("sorted") != "0" or not np.array_equal(np.sort(indices, axis), np.sort(expected[1], axis)):
         return None
-    wanted, picked = np.take_along_axis(data, right, axis), np.take_along_axis(data, given, axis)
-    if node.op == "TopK" and not np.array_equal(picked, actual[0]):
+    if not np.array_equal(np.take_along_axis(inputs[0], indices, axis), values):
         return None
-    if np.array_equal(wanted, picked):
-        return "it breaks a tie the other way"
-    if node.attributes.get("sorted") == "0" and np.array_equal(np.sort(wanted, axis), np.sort(picked, axis)):
-        return "ONNX does not define the order of its results when sorted is 0"
-    return None
+    return "ONNX does not define the order of its results when sorted is 0"
 
 
 def _cast(node: Node, inputs: list[Value], expected: list[Value], actual: list[Value]) -> str | None:
@@ -91,8 +88,8 @@ def _quantize(node: Node, inputs: list[Value], expected: list[Value], actual: li
 
 
 RULES: dict[str, Rule] = {
-    **dict.fromkeys(("ArgMax", "ArgMin", "TopK"), _choice),
     **dict.fromkeys(("Cast", "CastLike"), _cast),
     **dict.fromkeys(("Scatter", "ScatterElements", "ScatterND"), _scatter),
     "QuantizeLinear": _quantize,
+    "TopK": _top_k,
 }

@@ -20,7 +20,7 @@ OPERATORS = OnnxOperators(
     random="Random|Bernoulli|Multinomial",
     stepped=f"{Operators.stepped}|quantizelinear",
     quantising="DynamicQuantizeLinear|QLinear|QGemm",
-    choosing="ArgMax|ArgMin|TopK",
+    choosing="ArgMax|ArgMin|Hardmax|TopK",
     summing="Conv|MatMul|Gemm|Einsum|Det|Reduce(?!Max|Min)|CumSum|Sum|Mean|.*(Average|Lp)Pool|.*Normalization|LRN"
     "|(Log)?Softmax|NegativeLog|Attention|LSTM|GRU|RNN|DFT|STFT|Resize|Upsample|GridSample|RoiAlign|DeformConv",
     approximated="(Hard)?(Sigmoid|Swish)|A?(?i:sin|cos|tan)|Erf|Gelu|Softplus|Mish|[CS]?[Ee]lu|Log|ReduceLog|LSTM|GRU|RNN",
