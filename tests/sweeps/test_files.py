@@ -1,7 +1,11 @@
 import json
+import os
 
+import numpy as np
+import onnx
 import pytest
 
+from support import model_of
 from tvm_triage.errors import InputError
 from tvm_triage.sweeps.entries import Entry, grouped
 from tvm_triage.sweeps.folder import find_models
@@ -33,6 +37,21 @@ def test_the_stamp_follows_a_models_files(changed, tmp_path):
     before = find_models(tmp_path)[0].stamp
     (tmp_path / changed).write_text("other")
     assert find_models(tmp_path)[0].stamp != before
+
+
+@pytest.mark.parametrize("location", ["weights.bin", "parts/w"])
+def test_the_stamp_follows_external_weights_of_any_name(location, tmp_path):
+    make(tmp_path, "parts/other")
+    model = model_of("g (float[4] x) => (float[4] y) { y = Add(x, w) }", w=np.ones(4, np.float32))
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location=location, size_threshold=0)
+    stamps = [find_models(tmp_path)[0].stamp]
+    (tmp_path / "parts/other").write_text("not this model's")
+    assert find_models(tmp_path)[0].stamp == stamps[0]
+    (tmp_path / location).write_bytes(bytes(16))
+    os.utime(tmp_path / location, (1, 1))  # The clock of a file system can be too coarse to show the write.
+    stamps.append(find_models(tmp_path)[0].stamp)
+    (tmp_path / location).unlink()
+    assert len({*stamps, find_models(tmp_path)[0].stamp}) == 3
 
 
 @pytest.mark.parametrize(("name", "words"), [(".", "no model"), ("file", "not a folder"), ("gone", "no folder")])

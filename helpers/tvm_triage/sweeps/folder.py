@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tvm_triage.errors import InputError
 from tvm_triage.files import where_we_looked
+from tvm_triage.formats.onnx.reading import weight_files
 from tvm_triage.sweeps.store import SETTINGS
 
 SUFFIXES = (".onnx", ".onnxtxt", ".onnxtext")
@@ -60,7 +61,8 @@ def _inputs_of(model: Path, folders: list[str], is_only_model: bool) -> Path | N
 
 def _model_files(folder: Path, model: Path, inputs: Path | None) -> ModelFiles:
     values = [] if inputs is None else sorted(inputs.glob("*.pb")) if inputs.is_dir() else [inputs]
-    weights = [model.with_name(model.name + ending) for ending in (".data", "_data")]  # As exporters name them.
+    usual = [model.with_name(model.name + ending) for ending in (".data", "_data")]  # Stored stamps hold these two.
+    weights = dict.fromkeys([*usual, *weight_files(model)])
     states = [_size_and_time(file) for file in (model, *weights, *values)]
     # A name that is not UTF-8 could be neither stored nor shown.
     name = os.fsencode(model.relative_to(folder).as_posix()).decode(errors="backslashreplace")
@@ -70,6 +72,6 @@ def _model_files(folder: Path, model: Path, inputs: Path | None) -> ModelFiles:
 def _size_and_time(file: Path) -> tuple[int, int]:
     try:
         status = file.stat()
-    except OSError:  # If it matters, its diagnosis says what is wrong.
+    except (OSError, ValueError):  # If it matters, its diagnosis says what is wrong.
         return 0, 0
     return status.st_size, status.st_mtime_ns

@@ -1,5 +1,6 @@
 """Reads the user's ONNX model into a ModelProto that is safe to work on."""
 
+import os
 import re
 import textwrap
 from dataclasses import dataclass
@@ -51,6 +52,16 @@ def read_onnx(source: PathLike | onnx.ModelProto) -> OnnxFile:
 def read_graph(source: PathLike | onnx.ModelProto) -> Graph:
     """Read only the model's graph. Nothing is run."""
     return to_graph(read_onnx(source).proto)
+
+
+def weight_files(path: Path) -> list[Path]:
+    """Return the files in which a model keeps weights, whether or not they exist. A damaged model names none."""
+    try:
+        tensors = stored_tensors(_parse(path))
+    except InputError:
+        return []
+    names = {entry.value for tensor in tensors for entry in tensor.external_data if entry.key == "location"}
+    return sorted(path.parent / os.fsdecode(name) for name in names)
 
 
 def _parse(path: Path) -> onnx.ModelProto:
