@@ -25,8 +25,8 @@ import json, sys, time
 steps = [("starting", time.monotonic(), 0)]
 import tvm_triage as tt
 def watch(progress):
-    if progress.activity != steps[-1][0]:
-        steps.append((progress.activity, time.monotonic(), progress.probes))
+    if progress.step and progress.step != steps[-1][0]:
+        steps.append((progress.step, time.monotonic(), progress.probes))
 report = tt.diagnose(**json.loads(sys.argv[1]), progress=watch)
 print(json.dumps([*steps, ("", time.monotonic(), report.diagnosis.probes)]))
 """
@@ -60,8 +60,8 @@ def diagnosis(folder: Path, quick: bool) -> tuple[float, Counter[str], Counter[s
     steps = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     whole, seconds, probes = time.monotonic() - started, Counter[str](), Counter[str]()
     for (name, start, before), (_, end, after) in itertools.pairwise(steps):
-        seconds["found" if name.startswith("found") else name] += end - start
-        probes["found" if name.startswith("found") else name] += after - before
+        seconds[name] += end - start
+        probes[name] += after - before
     return whole, seconds, probes
 
 

@@ -1,11 +1,13 @@
 """What matters comes first, is shown at once, and the rest can be asked for. On real TVM."""
 
+import threading
+
 import numpy as np
 import pytest
 
 import tvm_triage as tt
 from support import model_of
-from tvm_triage.diagnosis import completion
+from tvm_triage.diagnosis import steps
 from tvm_triage.runtime import parallel
 
 pytestmark = pytest.mark.tvm
@@ -19,8 +21,8 @@ def diagnose(graph, **options):
 
 
 def test_the_first_finding_is_shown_and_given_remedies_before_others_are_looked_for(monkeypatch):
-    monkeypatch.setattr(completion, "LEAST_SECONDS", 0)
-    monkeypatch.setattr(completion, "TIMES_THE_BUILD", 0)
+    monkeypatch.setattr(steps, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(steps, "TIMES_THE_BUILD", 0)
     monkeypatch.setattr(parallel, "MOST_AT_ONCE", 1)  # A second core may find the next failure before the limit counts.
     seen = []
     report = diagnose(TWO_FAILURES, progress=seen.append)
@@ -46,3 +48,25 @@ def test_a_quick_report_goes_on_to_a_remedy_that_covers_the_nodes_found_later(ca
     assert "fails in the same way at again" in report.finding.explanation
     printed = capsys.readouterr().err
     assert printed.index("Failure 1: ") < printed.index("trying remedies") < printed.index("has a verified remedy")
+
+
+def test_each_step_has_a_name_of_its_own():
+    names = [row.name for row in steps.STEPS if isinstance(row, steps.Step)]
+    assert len(set(names)) == len(names)
+
+
+def test_a_diagnosis_that_is_stopped_in_each_step_repeats_only_that_step():
+    taken, stop = [], threading.Event()
+
+    def stop_in_each_new_step(progress):
+        if taken[-1:] != [progress.step]:
+            taken.append(progress.step)
+            stop.set()
+
+    report = diagnose("g (float[2, 4] x) => (float[2, 4] y) { [pow] y = Pow(x, two) }", quick=True)
+    for _ in steps.STEPS:
+        stop.clear()
+        report.go_on(progress=stop_in_each_new_step, stop=stop)
+    assert report.diagnosis.finished and report.finding.remedies[0].verified
+    table = [row.name for row in steps.STEPS if isinstance(row, steps.Step)]
+    assert "trying remedies" in taken and taken[1:] == sorted(set(taken[1:]), key=table.index)

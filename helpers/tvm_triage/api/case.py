@@ -17,7 +17,7 @@ from tvm_triage.runtime import pool
 from tvm_triage.search.controls import about_unknown_pass, unknown_passes
 from tvm_triage.search.numerics import Numerics, measure_errors, sample_of
 from tvm_triage.search.operators import bisect_operators
-from tvm_triage.search.oracle import Failing, Oracle
+from tvm_triage.search.oracle import Oracle
 from tvm_triage.search.passes import PassBisection, bisect_passes
 from tvm_triage.search.schedules import ScheduleBisection, bisect_schedule, diff_of_last_step
 
@@ -90,7 +90,7 @@ class Case(LoadedCase):
     @pool.closed_on_interrupt()
     def bisect_operators(self) -> "Case":
         """Reduce the case to the few nodes that fail in the same way."""
-        oracle = Oracle(Prober(self._timeout), self._case, Failing(self.nodes, self._case, self._failure()))
+        oracle = Oracle.of(Prober(self._timeout), self._case, self._failure())
         return wrapped(bisect_operators(oracle).case, self._timeout)
 
     @pool.closed_on_interrupt()
@@ -103,7 +103,7 @@ class Case(LoadedCase):
         """Find the fewest steps of the script's schedule that still fail. The last of them is the first bad one."""
         if not self._case.build.schedule:
             raise InputError("This case has no schedule. One comes from a script, through run().")
-        oracle = Oracle(Prober(self._timeout), self._case, Failing(self.nodes, self._case, self._failure()))
+        oracle = Oracle.of(Prober(self._timeout), self._case, self._failure())
         found = bisect_schedule(oracle)
         return replace(found, diff=diff_of_last_step(oracle.try_case(oracle.best.case, detail=True)[1].trace))
 

@@ -1,9 +1,8 @@
-"""What a full diagnosis adds once a failure is cut down to its nodes."""
+"""The steps that follow once a failure is cut down to its nodes."""
 
 from dataclasses import replace
 
 from tvm_triage.diagnosis.causes import explain
-from tvm_triage.diagnosis.inside_kernel import look_at_schedule, look_inside_kernel
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
 from tvm_triage.formats.format import Ability
 from tvm_triage.logs.spec import spec_warnings
@@ -22,60 +21,48 @@ REPEATS = 3
 
 
 def find_cause(state: DiagnosisState, search: FailureSearch) -> None:
-    if search.needs_more_than_nodes:  # A failure that comes and goes looks just like that.
-        _check_again(state, search)
-    if not search.is_minimal:
-        return
-    if not state.case.build.command:
-        look_at_schedule(state, search)
-        _look_at_passes(state, search)
-        _look_at_choices(state, search)
-    state.progress.begins("explaining")
     explain(state, search, may_probe=True)
 
 
-def refine_reproduction(state: DiagnosisState, search: FailureSearch) -> None:
-    """Shrink the reduced case, and check it again. With smaller tensors, a hang would almost finish in time."""
-    if not search.is_minimal or search.finding.symptom == "hang":
-        return
-    if state.can(Ability.SHRINK):
-        state.progress.begins("shrinking tensors")
-        for smaller in shrink_tensors(search.oracle, search.oracle.best):
-            if search.smallest is None:
-                search.statements.append(state.case.model.format.shrinking_note)
-            search.smallest = smaller
-    look_inside_kernel(state, search)
-    state.progress.begins("checking in a new process")
-    _check_again(state, search)
+def can_shrink(state: DiagnosisState, search: FailureSearch) -> bool:
+    return search.can_be_smaller and state.can(Ability.SHRINK)
+
+
+def shrink(state: DiagnosisState, search: FailureSearch) -> None:
+    shrink_tensors(search.oracle)
+
+
+def has_log(state: DiagnosisState) -> bool:
+    return bool(state.case.build.log_debug and state.diagnosis.toolchain)
 
 
 def keep_log(state: DiagnosisState) -> None:
     """Keep the log of the first reduced model, so that its records belong to that finding's trace."""
-    spec, toolchain = state.case.build.log_debug, state.diagnosis.toolchain
-    if not spec or toolchain is None:
-        return
-    state.progress.begins("reading the log")
-    for warning in spec_warnings(spec):
+    toolchain = state.diagnosis.toolchain
+    for warning in spec_warnings(state.case.build.log_debug or ""):
         state.warn(warning)
     if state.searches:
-        detail = state.searches[0].detail or _trace(state, state.searches[0])
+        detail = state.searches[0].detail or _trace(state.searches[0])
         state.diagnosis.log = detail.log
     else:
         state.diagnosis.log = state.probe(state.case, detail=True, timeout=state.probe.patient_timeout(state.case)).log
-    if not toolchain.debug_logging:
+    if toolchain and not toolchain.debug_logging:
         state.warn("This TVM was built with debug logging compiled out, so only tvm-triage's own log obeys the spec.")
 
 
-def _trace(state: DiagnosisState, search: FailureSearch) -> Outcome:
+def _trace(search: FailureSearch) -> Outcome:
     _, search.detail = search.oracle.try_case(search.oracle.best.case, detail=True)
     search.finding.trace = search.detail.trace
     return search.detail
 
 
-def _look_at_passes(state: DiagnosisState, search: FailureSearch) -> None:
-    state.progress.begins("tracing passes")
+def has_passes(state: DiagnosisState, search: FailureSearch) -> bool:
+    return search.is_minimal and not state.case.build.command
+
+
+def look_at_passes(state: DiagnosisState, search: FailureSearch) -> None:
     best, finding = search.oracle.best, search.finding
-    detail = _trace(state, search)
+    detail = _trace(search)
     if finding.stage == "import" or verdict_on(detail, best.outcome) != "same":
         return
     if finding.schedule:
@@ -84,25 +71,27 @@ def _look_at_passes(state: DiagnosisState, search: FailureSearch) -> None:
         return
     finding.function = failing_function(state.probe, replace(best, outcome=detail))
     if finding.symptom != "hang":
-        state.progress.begins("bisecting passes")
         finding.passes = bisect_passes(state.probe, best.case, detail)
         if reduce_in_other_words(search.oracle, finding.passes.cure):
-            _look_at_passes(state, search)
+            look_at_passes(state, search)
             return
         while more := _further_cure(state, search, finding.passes.cure):
             finding.passes = replace(finding.passes, cure=finding.passes.cure + more)
 
 
-def _look_at_choices(state: DiagnosisState, search: FailureSearch) -> None:
+def has_choices(state: DiagnosisState, search: FailureSearch) -> bool:
     build = state.case.build
-    if (build.script_lines or build.importer_arguments) and choices_in(build) and search.finding.symptom != "hang":
-        state.progress.begins("leaving out your passes and arguments")
-        search.choices = needed_choices(search.oracle)
+    is_searched = has_passes(state, search) and search.can_be_smaller
+    return is_searched and bool((build.script_lines or build.importer_arguments) and choices_in(build))
+
+
+def look_at_choices(state: DiagnosisState, search: FailureSearch) -> None:
+    search.choices = needed_choices(search.oracle)
 
 
 def _further_cure(state: DiagnosisState, search: FailureSearch, cure: tuple[str, ...]) -> tuple[str, ...]:
     """Find more passes to skip. In the whole model, a second pass can do the same harm as the first."""
-    start, culprits = search.oracle.history[0], search.oracle.best.nodes
+    start, culprits = search.oracle.start, search.oracle.best.nodes
     if not cure or start.nodes == culprits:
         return ()
     disabled = state.case.build.disabled_passes + cure
@@ -119,7 +108,12 @@ def _further_cure(state: DiagnosisState, search: FailureSearch, cure: tuple[str,
     return tuple(name for name in found.cure if name not in cure)
 
 
-def _check_again(state: DiagnosisState, search: FailureSearch) -> None:
+def can_check_again(state: DiagnosisState, search: FailureSearch) -> bool:
+    """A failure that no cut shows is checked too, because it may be one that comes and goes."""
+    return search.can_be_smaller or search.needs_more_than_nodes
+
+
+def check_again(state: DiagnosisState, search: FailureSearch) -> None:
     """Probe once in a new process. Running code can depend on what was in memory, so that is repeated a few times."""
     case, finding = search.reproduction.case, search.finding
     repeats = REPEATS if finding.stage in ("run", "numerics") or finding.symptom == "crash" else 0

@@ -15,14 +15,18 @@ from tvm_triage.runtime.parallel import in_order
 from tvm_triage.worker.arrays import Value
 
 
+def can_try_edge_values(state: DiagnosisState) -> bool:
+    case = state.case
+    if state.searches or state.diagnosis.checked == "built" or case.expected is not None:
+        return False
+    has_reference = case.model.reference().outputs is not None
+    return case.model.has_generated_inputs and has_reference and state.can(Ability.EDGE_VALUES)
+
+
 def try_edge_values(state: DiagnosisState) -> None:
-    """If one kind of value shows a failure, the diagnosis goes on with those inputs."""
-    case, diagnosis = state.case, state.diagnosis
-    if not case.model.has_generated_inputs or case.expected is not None or case.build.command:
-        return
-    if diagnosis.checked == "built" or case.model.reference().outputs is None or not state.can(Ability.EDGE_VALUES):
-        return
-    state.progress.begins("trying edge values")
+    """Try each kind of edge values. If one shows a failure, the diagnosis goes on with those inputs."""
+    case, diagnosis = state.given, state.diagnosis
+    diagnosis.edge_values_tried = []
     varied = in_order(lambda kind: kind[1].reference().outputs, case.model.with_edge_values())
     cases = {
         kind: replace(case, model=model)
@@ -57,14 +61,12 @@ def _finds_a_failure(state: DiagnosisState, kind: str, edge: Case) -> bool:
     outcome = state.probe(edge, timeout=state.probe.patient_timeout(edge))
     if not outcome.failed:
         return False
-    ordinary, warnings, checked = state.case, len(state.diagnosis.warnings), state.diagnosis.checked
-    state.case, state.edge_values = edge, kind
+    warnings, checked = len(state.diagnosis.warnings), state.diagnosis.checked
     try:
-        locate_first_failure(state, outcome)
+        locate_first_failure(state, outcome, edge, edge_values=kind)
     finally:
         state.unsearched = None
-        if not state.searches:
-            state.case, state.edge_values, state.has_verdict = ordinary, "", True
+        if not state.searches:  # The report is about the ordinary inputs after all.
             state.diagnosis.checked = checked
             del state.diagnosis.warnings[warnings:], state.shareable_warnings[warnings:]
     return bool(state.searches)

@@ -9,10 +9,17 @@ from tvm_triage.search.schedules import bisect_schedule
 MOST_REASON_LINES = 8
 
 
+def has_schedule(state: DiagnosisState, search: FailureSearch) -> bool:
+    return search.is_minimal and bool(state.case.build.schedule)
+
+
 def look_at_schedule(state: DiagnosisState, search: FailureSearch) -> None:
-    if state.case.build.schedule:
-        state.progress.begins("bisecting the schedule")
-        search.finding.schedule = bisect_schedule(search.oracle)
+    search.finding.schedule = bisect_schedule(search.oracle)
+
+
+def has_kernel(state: DiagnosisState, search: FailureSearch) -> bool:
+    is_known = search.finding.function or marked_kernel(search.oracle.best.case.model, search.reproduction)
+    return search.can_be_smaller and bool(is_known)
 
 
 def look_inside_kernel(state: DiagnosisState, search: FailureSearch) -> None:
@@ -20,12 +27,11 @@ def look_inside_kernel(state: DiagnosisState, search: FailureSearch) -> None:
     finding.kernel = marked_kernel(best.case.model, search.reproduction)
     text = kernel_text(finding.function.text, finding.trace) if finding.function else None
     if text and not finding.kernel:
-        state.progress.begins("reducing the kernel")
         with state.warning_on_error("The search inside the kernel"):
             if found := reduce_kernel(state.probe, text, best.case.build, best.outcome):
                 finding.kernel = found[0]
             else:
-                search.statements.append("The failure was not seen with the kernel alone, so no statement is named.")
+                search.statements.append("The kernel does not fail this way on its own, so no statement is named.")
 
 
 def refused_step(failure: ScriptFailure) -> Finding:

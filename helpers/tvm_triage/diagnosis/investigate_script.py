@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
+from tvm_triage.diagnosis.conclusion import conclude
 from tvm_triage.diagnosis.findings import Diagnosis
 from tvm_triage.diagnosis.investigate import investigate
 from tvm_triage.diagnosis.progress import ProgressReporter, Watcher
 from tvm_triage.diagnosis.script_replay import ScriptReplay
-from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
+from tvm_triage.diagnosis.state import DiagnosisState
 from tvm_triage.errors import InputError
 from tvm_triage.formats.graph import Graph
 from tvm_triage.probe.prober import Prober
@@ -55,15 +56,8 @@ def investigate_script(
     state.script_text = text
     for warning in found.warnings:
         state.warn(warning)
-    for each in state.searches:
-        each.finding.script_line = _line_of(each)
-    if failure and diagnosis.findings:
+    state.failing_line = failure.line if failure else None
+    if failure and diagnosis.verdict == "invalid":
         diagnosis.findings[0].script_line = failure.line
+    conclude(state)
     return diagnosis, state
-
-
-def _line_of(search: FailureSearch) -> int | None:
-    """Return the line of the call that would meet this failure. None if the script did not get that far."""
-    build, outcome = search.oracle.whole.build, search.oracle.failure
-    own = [step.line for step in build.script_passes if step.name in outcome.open_passes[:2]]
-    return own[0] if own and outcome.last_step == "build" else build.script_lines.get(outcome.last_step)

@@ -1,16 +1,19 @@
 """Locates every independent failure: reduces one, cuts around it, and probes what is left."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 from tvm_triage.diagnosis import results
+from tvm_triage.diagnosis.conclusion import show_so_far
 from tvm_triage.diagnosis.findings import Finding
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch, Unsearched
 from tvm_triage.formats.format import Ability
 from tvm_triage.formats.model import CutError
+from tvm_triage.probe.case import Case
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.signature import unsupported_operators
-from tvm_triage.runtime.parallel import in_order
+from tvm_triage.runtime.parallel import in_order, started_early
 from tvm_triage.search.controls import own_passes_fail_on_any_model
 from tvm_triage.search.numerics import Numerics, node_errors, numeric_hints, run_exposed, sample_of
 from tvm_triage.search.operators import bisect_operators
@@ -19,52 +22,83 @@ from tvm_triage.search.type_faults import is_made_by_cutting, type_faults
 from tvm_triage.wording import listed
 
 MOST_ROUNDS = 16
-FURTHER_FAILURES = "looking for further failures"
 
 
-def locate_first_failure(state: DiagnosisState, outcome: Outcome) -> None:
-    state.wrong = {difference.tensor for difference in outcome.judgement.wrong}
-    for _ in _Locator(state).rounds(Failing(state.case.nodes, state.case, outcome)):
-        if state.searches:
-            return
+def locate_first_failure(
+    state: DiagnosisState, outcome: Outcome, case: Case | None = None, edge_values: str = "", doubts: bool = False
+) -> None:
+    """Search the whole case that has this outcome, by default the given one, until one failure is located.
+
+    `edge_values` names the kind of values in its inputs. With `doubts`, outputs that match do not clear its nodes.
+    """
+    case, unfinished = case or state.given, state.searches
+    state.searches, state.wrong = [], {difference.tensor for difference in outcome.judgement.wrong}
+    try:
+        for _ in _Locator(state, case, edge_values, doubts).rounds(Failing(case.nodes, case, outcome)):
+            if state.searches:
+                return
+    except BaseException:  # If this is stopped at once, keep what an earlier, stopped search had found.
+        state.searches = state.searches or unfinished
+        raise
+
+
+def is_in_doubt(state: DiagnosisState) -> bool:
+    return not state.searches and (state.outcome.failed or state.outcome.judgement.is_doubtful)
+
+
+def locate_shown_failure(state: DiagnosisState) -> None:
+    locate_first_failure(state, state.outcome)
+
+
+def may_hide_a_failure(state: DiagnosisState) -> bool:
+    """Return whether the outputs match, and the nodes were not yet run alone. Later nodes can cancel an error."""
+    is_matching = state.outcome.checked == "compared" and not state.searches and not is_in_doubt(state)
+    return is_matching and Ability.TIES in state.case.model.format.abilities
 
 
 def locate_hidden_failure(state: DiagnosisState) -> None:
-    """Run each node on its own, although the outputs match. Later nodes can shrink or cancel an error."""
-    outcome, case = state.unquestioned, state.case
-    if outcome is None or case.build.command or Ability.TIES not in case.model.format.abilities:
-        return
-    state.progress.begins("running each node on its own")
-    try:
-        locate_first_failure(state, replace(outcome, judgement=replace(outcome.judgement, may_hide_a_fault=True)))
-    finally:
-        state.has_verdict = True
-    state.unquestioned = None
+    locate_first_failure(state, state.outcome, doubts=True)
 
 
-def probe_rest(state: DiagnosisState) -> Failing | None:
-    """Probe what the last failure leaves of the model. This changes no state, so other steps may run beside it."""
-    start = state.unsearched
+@contextmanager
+def probing_the_rest_early(state: DiagnosisState) -> Iterator[None]:
+    """Probe the unsearched nodes while the block runs. That changes no state, so other steps may run beside it."""
+    start, unstarted = state.unsearched, state.early_probe
     if start is None or len(unsupported_operators(start.last.outcome.message)) > 1:  # More is to be cut around.
-        return None
-    return _Locator(state, start.is_static).probe_without(start.last, start.located)
+        yield
+        return
+    locator = _Locator(state, state.case, is_static=start.is_static)
+    try:
+        with started_early(lambda: locator.probe_without(start.last, start.located)) as state.early_probe:
+            yield
+    finally:
+        state.early_probe = unstarted
 
 
-def locate_further_failures(state: DiagnosisState, rest: Failing | None) -> Iterator[None]:
-    """Go on from the last failure, and yield whenever another one has been located. `rest` is from probe_rest()."""
+def locate_further_failures(state: DiagnosisState) -> None:
+    """Go on from the last failure, and show each further one as soon as it is located."""
     if start := state.unsearched:
+        rest = state.early_probe()
         del state.searches[start.searches :]
-        locator = _Locator(state, start.is_static, start.is_hidden)
-        yield from locator.rounds(locator.rest_of(start.last, start.located, rest))
+        locator = _Locator(state, state.case, is_static=start.is_static, is_hidden=start.is_hidden)
+        for _ in locator.rounds(locator.rest_of(start.last, start.located, rest)):
+            show_so_far(state)
 
 
+@dataclass
 class _Locator:
-    def __init__(self, state: DiagnosisState, is_static: bool = False, is_hidden: bool = False) -> None:
-        self._state, self._model, self._graph = state, state.case.model, state.case.model.graph
-        self._static, self._is_hidden = is_static, is_hidden
+    state: DiagnosisState
+    case: Case
+    edge_values: str = ""
+    doubts: bool = False
+    is_static: bool = False
+    is_hidden: bool = False
+
+    def __post_init__(self) -> None:
+        self._model, self._graph = self.case.model, self.case.model.graph
 
     def rounds(self, current: Failing | None) -> Iterator[None]:
-        state = self._state
+        state = self.state
         for _ in range(MOST_ROUNDS):
             current = current and self._with_hidden_failure(current)
             located = []
@@ -73,7 +107,7 @@ class _Locator:
             if not (current and located):
                 state.unsearched = None
                 return
-            state.unsearched = Unsearched(current, located, len(state.searches), self._static, self._is_hidden)
+            state.unsearched = Unsearched(current, located, len(state.searches), self.is_static, self.is_hidden)
             yield
             current = self.rest_of(current, located)
         if not (current and current.outcome.failed):
@@ -84,10 +118,10 @@ class _Locator:
 
     def rest_of(self, current: Failing, located: list[str], probed: Failing | None = None) -> Failing | None:
         """Cut around the located nodes, and probe what is left, unless that is `probed` already."""
-        self._state.progress.begins(FURTHER_FAILURES)
+        self.state.progress.begins("looking for further failures")
         rest = probed or self.probe_without(current, located + self._other_unsupported(current, located))
-        if rest and not self._static and self._follows_from_cutting(rest):
-            self._static = True
+        if rest and not self.is_static and self._follows_from_cutting(rest):
+            self.is_static = True
             return self._probe_nodes(rest.nodes)
         return rest
 
@@ -95,13 +129,13 @@ class _Locator:
         return self._probe_nodes(self._without(current.nodes, gone))
 
     def _follows_from_cutting(self, rest: Failing) -> bool:
-        """Whether TVM loses a shape only because the nodes of an earlier failure are gone."""
+        """Return whether TVM loses a shape only because the nodes of an earlier failure are gone."""
         model, outcome = rest.case.model, rest.outcome
         faults = type_faults(model, outcome, ["lost shape"])
         return any(is_made_by_cutting(fault, model, outcome, self._model) for fault in faults)
 
     def _other_unsupported(self, current: Failing, located: list[str]) -> list[str]:
-        """TVM names them all at once, so each needs one probe of one node, and none of the rest of the model."""
+        """Locate the other unsupported operators. TVM names them all, so one probe of one node is enough for each."""
         known = {self._graph.node(name).op for name in located}
         found: list[str] = []
         for operator in sorted(set(unsupported_operators(current.outcome.message)) - known):
@@ -112,7 +146,7 @@ class _Locator:
 
     def _locate(self, start: Failing, among: list[str]) -> list[str]:
         """Reduce one failure, and return the nodes to cut around."""
-        state, failure = self._state, start.outcome
+        state, failure = self.state, start.outcome
         numerics = review = None
         if failure.symptom == "mismatch":
             if self._model.reference().outputs is None and start.case.expected is not None:
@@ -120,8 +154,9 @@ class _Locator:
                 state.warn("With expected outputs but no reference, a wrong result cannot be traced to a node.")
                 return []
             state.progress.begins("comparing node by node")
-            runs = run_exposed(state.probe, state.case, start.nodes)
-            numerics, review = node_errors(state.case, start.nodes, runs), results.review(state, start, runs.in_graph)
+            runs = run_exposed(state.probe, self.case, start.nodes)
+            numerics = node_errors(self.case, start.nodes, runs)
+            review = results.review(state, self.case, start, runs.in_graph)
             if review is None:
                 return []
             if allowed := results.allowed_nodes(state, numerics):
@@ -131,7 +166,7 @@ class _Locator:
         hints = numeric_hints(numerics, review.wrong, failure, self._model) if numerics and review else None
         bisect_operators(search.oracle, hints)
         best = search.oracle.best
-        if best.case is state.case and failure.symptom in ("error", "crash"):  # No cut has shown it yet.
+        if best.case is self.case and failure.symptom in ("error", "crash"):  # No cut has shown it yet.
             search.needs_more_than_nodes = not search.oracle.shows_in_a_cut()
         search.own_passes_fail = not search.needs_more_than_nodes and own_passes_fail_on_any_model(search.oracle)
         search.is_minimal = not search.needs_more_than_nodes
@@ -141,26 +176,23 @@ class _Locator:
         if not search.is_minimal:
             return []
         if numerics and review:
-            is_right, search.finding.second_opinion = results.clears_tvm(state, best, review)
-            if is_right:
+            if results.clears_tvm(state, search, review):
                 state.searches.pop()
-                state.has_verdict = bool(state.searches)
                 return best.nodes
             search.finding.numerics = Numerics(numerics.errors, sample_of(best.outcome.judgement.wrong[0]))
         # If a symbolic input is the trouble, it is so for most nodes; what else fails shows with the shapes pinned.
-        self._static |= any(map(best.case.model.flow.is_symbolic, best.case.model.inputs))
+        self.is_static |= any(map(best.case.model.flow.is_symbolic, best.case.model.inputs))
         state.progress.begins(f"found {listed(self._graph.label(name) for name in best.nodes)}")
         return best.nodes + self._group(search, among)
 
     def _start_search(self, start: Failing) -> FailureSearch:
-        state, failure = self._state, start.outcome
+        state, failure = self.state, start.outcome
         assert failure.stage and failure.symptom
         finding = Finding(failure.stage, failure.symptom, failure.message, None, failure.pass_name, failure.signature)
-        oracle = Oracle(state.probe, state.case, start, self._static, state.progress.suspects)
-        finding.needs_values = state.edge_values or None
-        state.searches.append(FailureSearch(finding, oracle, is_hidden=self._is_hidden))
+        oracle = Oracle(state.probe, self.case, start, self.is_static, state.progress.suspects)
+        finding.needs_values = self.edge_values or None
+        state.searches.append(FailureSearch(finding, oracle, is_hidden=self.is_hidden))
         state.progress.suspects(start.nodes)
-        state.has_verdict = True
         return state.searches[-1]
 
     def _group(self, search: FailureSearch, nodes: list[str]) -> list[str]:
@@ -169,16 +201,16 @@ class _Locator:
         same_operator = [name for name in nodes if self._graph.node(name).op in operators and name not in culprits]
         if len(culprits) == 1 and operators[0] in unsupported_operators(search.finding.message):
             search.finding.alike = same_operator
-            if search is not self._state.searches[0]:
+            if search is not self.state.searches[0]:
                 search.finding.message = search.oracle.best.outcome.message
             return same_operator
         key = search.finding.signature, operators
         earlier = next(
-            other for other in self._state.searches if (other.finding.signature, self._operators(other)) == key
+            other for other in self.state.searches if (other.finding.signature, self._operators(other)) == key
         )
         if earlier is search:
             return []
-        self._state.searches.pop()
+        self.state.searches.pop()
         candidates = same_operator if len(culprits) == 1 else []
         verdicts = in_order(lambda name: search.oracle.try_nodes([name])[0], candidates)
         alike = [name for name, verdict in verdicts if verdict == "same"]
@@ -189,14 +221,14 @@ class _Locator:
         return sorted(self._graph.node(name).op for name in search.finding.culprits)
 
     def _without(self, nodes: list[str], gone: list[str]) -> list[str]:
-        """Remove an If or Loop as a whole. A part of its body may be invalid, or fail because of our cut."""
+        """Remove nodes, each with its whole If or Loop. A part of a body may be invalid, or fail because of our cut."""
         removed = {*gone, *(outer for name in gone for outer in self._graph.enclosing(name))}
         return self._model.feedable([n for n in nodes if removed.isdisjoint([n, *self._graph.enclosing(n)])])
 
     def _probe_nodes(self, nodes: list[str]) -> Failing | None:
-        state = self._state
+        state = self.state
         try:
-            case = state.case.cut(nodes, static=self._static) if nodes else None
+            case = self.case.cut(nodes, static=self.is_static) if nodes else None
         except CutError:
             return None
         if case is None or case.model.reference().rejected:
@@ -204,8 +236,10 @@ class _Locator:
         return Failing(nodes, case, state.probe(case, timeout=state.probe.patient_timeout(case)))
 
     def _with_hidden_failure(self, current: Failing) -> Failing:
+        is_whole = current.case is self.case
         if current.outcome.failed:
             return current
-        alone = self._probe_nodes(results.hidden_suspects(self._state, current))
-        self._is_hidden |= current.case is self._state.case
-        return alone or current
+        self.is_hidden |= is_whole
+        if not current.outcome.judgement.is_doubtful and not (self.doubts and is_whole):
+            return current
+        return self._probe_nodes(results.hidden_suspects(self.state, self.case, current)) or current

@@ -1,39 +1,39 @@
-"""A module is built whole, so its build can fail in a function that the entry function never calls."""
+"""TVM builds a module whole, so the build can fail in a function that the entry function never calls."""
 
 from dataclasses import replace
 
+from tvm_triage.diagnosis.locate import locate_first_failure
 from tvm_triage.diagnosis.state import DiagnosisState
 from tvm_triage.errors import InputError
 from tvm_triage.probe.case import Case
-from tvm_triage.probe.outcome import Outcome
-from tvm_triage.search.oracle import Failing, Oracle
+from tvm_triage.search.oracle import Oracle
 
 
-def move_to_the_failing_function(state: DiagnosisState, failure: Outcome) -> None:
+def may_fail(state: DiagnosisState) -> bool:
+    return state.outcome.stage in ("pass", "codegen") and bool(state.given.model.uncalled_functions())
+
+
+def locate_in_another(state: DiagnosisState) -> None:
     """Make another function the entry, if it fails on its own and the entry function does not."""
-    case = state.case
-    names = case.model.uncalled_functions()
-    if failure.stage not in ("pass", "codegen") or not names or _fails_alone(state, case, failure):
-        return
-    state.progress.begins("building the other functions")
-    for name in names:
+    case = state.given
+    for name in () if _fails_alone(state, case) else case.model.uncalled_functions():
         build = replace(case.build, entry=name)
         try:
             model = case.model.format.load(case.model.source().path, None, None, build)
         except InputError:  # No value can be made for one of its parameters.
             continue
         model.name = case.model.name
-        if _fails_alone(state, moved := Case(model, build, case.tolerance), failure):
+        if _fails_alone(state, moved := Case(model, build, case.tolerance)):
             state.warn(
                 f"The build fails in the function {name}, which {case.model.source().entry} does not call. "
                 f"The graph, the reduced model and the remedies are about {name}, on generated inputs."
             )
-            state.case, state.diagnosis.build, state.diagnosis.graph = moved, build, model.graph
+            state.diagnosis.build = build.without_address()
             state.progress.searches(model.graph)
+            locate_first_failure(state, state.outcome, moved)
             return
 
 
-def _fails_alone(state: DiagnosisState, case: Case, failure: Outcome) -> bool:
-    """A cut holds only the entry function and what it calls."""
-    oracle = Oracle(state.probe, case, Failing(case.nodes, case, failure))
-    return bool(case.nodes) and oracle.try_nodes(case.nodes)[0] == "same"
+def _fails_alone(state: DiagnosisState, case: Case) -> bool:
+    """Probe a cut of all nodes. It holds only the entry function and what that calls."""
+    return bool(case.nodes) and Oracle.of(state.probe, case, state.outcome).try_nodes(case.nodes)[0] == "same"

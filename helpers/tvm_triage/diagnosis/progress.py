@@ -24,6 +24,8 @@ class Progress:
     """For a repair, the steps that it is trying now."""
     so_far: Diagnosis | None = None
     """The report as it is now, once a failure is located. It is a new object whenever it has changed."""
+    step: str = ""
+    """The step of the diagnosis to which the activity belongs."""
 
 
 Watcher = Callable[[Progress], None]
@@ -31,11 +33,18 @@ Watcher = Callable[[Progress], None]
 
 
 class ProgressReporter:
-    """It holds no case, because a reference cycle would keep a model's temporary files for longer."""
+    """Tells the watcher of each change.
+
+    It holds no case, because a reference cycle would keep a model's temporary files for longer.
+    """
 
     def __init__(self, graph: Graph, watcher: Watcher | None) -> None:
         self.watcher = watcher
         self._latest, self._lock = Progress("", 0, graph), threading.Lock()
+
+    def begins_step(self, name: str) -> None:
+        logger.info("Step: %s", name)
+        self._report(activity=name, step=name)
 
     def begins(self, activity: str) -> None:
         logger.info("Step: %s", activity)

@@ -1,10 +1,11 @@
 """Decides whether a result that differs is TVM's fault, and whether one that matches has verified anything."""
 
-from tvm_triage.diagnosis.state import DiagnosisState
+from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
 from tvm_triage.formats.format import Ability
+from tvm_triage.probe.case import Case
 from tvm_triage.probe.judge import Judgement
 from tvm_triage.search.numerics import Numerics, exposed_values, node_errors, run_exposed
-from tvm_triage.search.opinion import SecondOpinion, ask_second_reference
+from tvm_triage.search.opinion import ask_second_reference
 from tvm_triage.search.oracle import Failing
 from tvm_triage.search.review import Review, overflowing_node, review_nodes, shows_the_same
 from tvm_triage.wording import listed
@@ -13,10 +14,10 @@ from tvm_triage.worker.arrays import Value
 ROUNDING = "That is rounding error, and not a compiler bug"
 
 
-def hidden_suspects(state: DiagnosisState, passing: Failing) -> list[str]:
-    """Run each node on its own, if the outputs could hide a wrong one. Return those that differ."""
-    case, judgement = state.case, passing.outcome.judgement
-    if not judgement.is_doubtful or (len(passing.nodes) == 1 and not judgement.has_caveats):
+def hidden_suspects(state: DiagnosisState, case: Case, passing: Failing) -> list[str]:
+    """Run each node on its own, and return those that differ."""
+    judgement = passing.outcome.judgement
+    if len(passing.nodes) == 1 and not judgement.has_caveats:
         return []
     graph, folded = case.model.graph, case.model.flow.known
     nodes = [node for node in map(graph.node, passing.nodes) if not node.parent and not folded.issuperset(node.outputs)]
@@ -45,11 +46,11 @@ def _say_what_was_not_verified(state: DiagnosisState, judgement: Judgement) -> N
         )
 
 
-def review(state: DiagnosisState, failing: Failing, tvm_values: dict[str, Value]) -> Review | None:
+def review(state: DiagnosisState, case: Case, failing: Failing, tvm_values: dict[str, Value]) -> Review | None:
     """Check each node on TVM's own values. If that clears TVM, say why in a warning, and return None."""
     if not state.can(Ability.TIES):
         return Review(unchecked=failing.nodes)
-    case, wrong = state.case, failing.outcome.judgement.wrong
+    wrong = failing.outcome.judgement.wrong
     found = review_nodes(case, failing.nodes, tvm_values)
     # The user's expected outputs and the first reference together outweigh the second reference.
     is_outvoted = bool(found.disputed) and case.expected is not None
@@ -71,19 +72,20 @@ def allowed_nodes(state: DiagnosisState, numerics: Numerics) -> list[str]:
     return list(allowed)
 
 
-def clears_tvm(state: DiagnosisState, reduced: Failing, earlier: Review) -> tuple[bool, SecondOpinion | None]:
-    """Judge a reduced case. Return whether TVM is right after all, and what the second reference said."""
+def clears_tvm(state: DiagnosisState, search: FailureSearch, earlier: Review) -> bool:
+    """Return whether TVM is right on the reduced case after all. The finding gets the second reference's opinion."""
+    case, reduced = search.oracle.whole, search.oracle.best
     if not set(earlier.wrong) & set(reduced.nodes) and state.can(Ability.TIES):
-        tvm_values = exposed_values(state.probe, state.case, "all", reduced.nodes)
-        if review(state, reduced, tvm_values) is None:
-            return True, None
+        tvm_values = exposed_values(state.probe, case, "all", reduced.nodes)
+        if review(state, case, reduced, tvm_values) is None:
+            return True
     if not state.can(Ability.SECOND_OPINION):
-        return False, None
-    opinion = ask_second_reference(reduced)
-    if opinion.agrees_with == "TVM" and state.case.expected is None:
+        return False
+    opinion = search.finding.second_opinion = ask_second_reference(reduced)
+    if opinion.agrees_with == "TVM" and case.expected is None:
         _warn_of_dispute(state, reduced.nodes)
-        return True, opinion
-    return bool(state.edge_values) and not opinion.is_certain, opinion
+        return True
+    return bool(search.finding.needs_values) and not opinion.is_certain
 
 
 def _warn_of_allowed(state: DiagnosisState, reasons: dict[str, str]) -> None:

@@ -1,7 +1,7 @@
 """The state of one diagnosis. The steps add to it as they go, so that it gives a report at any time."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -34,8 +34,6 @@ class FailureSearch:
     """The outputs of the whole model do not show this failure."""
     own_passes_fail: bool = False
     """With the user's own passes, a model of one Relu fails in the same way."""
-    smallest: Failing | None = None
-    """The reduced case after its tensors were shrunk."""
     detail: Outcome | None = None
     """The outcome of the reduced case, with its trace and TVM's types."""
     choices: NeededChoices | None = None
@@ -44,12 +42,17 @@ class FailureSearch:
     """The explanation so far."""
     is_explained: bool = False
     """The rules have run with their experiments."""
-    steps_done: set[str] = field(default_factory=set)
-    """The steps that have run to their end. A diagnosis that goes on does not repeat them."""
+    has_ended: dict[str, bool] = field(default_factory=dict)
+    """For each step that was begun for this failure, whether it ran to its end."""
 
     @property
     def reproduction(self) -> Failing:
-        return self.smallest or self.oracle.best
+        return self.oracle.smallest
+
+    @property
+    def can_be_smaller(self) -> bool:
+        """Whether to reduce further than to the nodes. A smaller case of a hang would almost finish in time."""
+        return self.is_minimal and self.finding.symptom != "hang"
 
     def update_finding(self) -> None:
         """Copy the best result so far into the finding."""
@@ -58,7 +61,8 @@ class FailureSearch:
         self.finding.error_text = best.outcome.error_text
         self.finding.bisected = self.is_minimal or (len(best.nodes) == 1 and not self.needs_more_than_nodes)
         alike = [f"TVM fails in the same way at {listed(self.finding.alike, most=3)}."] if self.finding.alike else []
-        self.finding.explanation = "\n".join(self.statements + alike)
+        shrunk = [self.oracle.whole.model.format.shrinking_note] if best is not self.oracle.best else []
+        self.finding.explanation = "\n".join(self.statements + shrunk + alike)
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,8 @@ class Unsearched:
 
 @dataclass
 class DiagnosisState:
-    case: Case
+    given: Case
+    """The case with which the diagnosis began."""
     diagnosis: Diagnosis
     timeout: float | None
     progress: ProgressReporter
@@ -86,25 +91,36 @@ class DiagnosisState:
     """By the remedy's file name."""
     remedy_cases: list[tuple[Remedy, Case]] = field(default_factory=list)
     """Each remedy that helped the whole model, with the case that it was tried as."""
-    has_verdict: bool = False
+    has_ended: dict[str, bool] = field(default_factory=dict)
+    """For each step that was begun for the whole model, whether it ran to its end."""
+    outcome: Outcome = field(default_factory=Outcome)
+    """The outcome of the given case, once it `is_probed`."""
+    is_probed: bool = False
     wrong: set[str] = field(default_factory=set)
     """The outputs of the whole model that are wrong."""
-    unquestioned: Outcome | None = None
-    """The outcome of the whole model, if it matches and its nodes have not been run on their own."""
     unsearched: Unsearched | None = None
+    early_probe: Callable[[], Failing | None] = lambda: None
+    """Waits for the probe of the unsearched nodes, if it was started early."""
     every_model_fails: bool = False
     """With the script's opt level and executor, a model of one node fails as the whole model does."""
+    is_limited: bool = False
+    """The search for further failures has a time limit of its own."""
     limit_warning: str = ""
     """The warning that a limit has ended the search for further failures."""
-    edge_values: str = ""
-    """The kind of edge values that the inputs of `case` hold, if any."""
     script_text: str = ""
     """The source of the user's script, if the case came from one."""
+    failing_line: int | None = None
+    """The line at which the user's script failed."""
     shareable_warnings: list[str] = field(default_factory=list)
     """The warnings without their details. A bundle holds only these."""
 
     def __post_init__(self) -> None:
         self.probe = Prober(self.timeout, on_probe=self.progress.probed)
+
+    @property
+    def case(self) -> Case:
+        """The whole case that fails. It may have other inputs, or another entry function, than the given one."""
+        return self.searches[0].oracle.whole if self.searches else self.given
 
     def warn(self, text: str, details: str = "") -> None:
         """Add a warning. Whatever may quote the user's values goes in `details`."""

@@ -7,6 +7,8 @@ from tvm_triage.diagnosis.state import DiagnosisState
 from tvm_triage.formats.model import CutError, Model, type_of
 from tvm_triage.probe.judge import judge
 from tvm_triage.probe.outcome import Outcome
+from tvm_triage.runtime.identity import identify
+from tvm_triage.search.controls import about_unknown_pass, refuse_a_useless_build, unknown_passes
 from tvm_triage.wording import listed
 
 MOST_VALUES_SHOWN = 4
@@ -33,8 +35,26 @@ def check_model(state: DiagnosisState) -> bool:
     return True
 
 
+def build_whole_model(state: DiagnosisState) -> None:
+    """Probe the whole model. Then rule out that the model or the user's options are at fault."""
+    case, diagnosis = state.case, state.diagnosis
+    diagnosis.toolchain = None if case.build.command else identify(case.build.toolchain, case.model.format.framework)
+    if not state.is_probed:
+        state.outcome, state.is_probed = state.probe(case, timeout=state.probe.patient_timeout(case)), True
+    outcome = state.outcome
+    diagnosis.checked = outcome.checked
+    for note in outcome.notes:
+        state.warn(note)
+    if not _check_flaws(state, outcome) or not check_expected(state, outcome):
+        return
+    if outcome.failed:
+        state.every_model_fails = refuse_a_useless_build(state.probe, case, outcome)
+    for name, near in unknown_passes(state.probe, case, case.build.disabled_passes).items():
+        state.warn(about_unknown_pass(name, near))
+
+
 def check_expected(state: DiagnosisState, outcome: Outcome) -> bool:
-    """If TVM and the reference agree with each other, the user's expected outputs are at fault."""
+    """Return False if TVM and the reference agree, and the user's expected outputs differ from both."""
     case = state.case
     right = case.model.reference().outputs
     if case.expected is None or right is None or outcome.outputs is None:
@@ -51,8 +71,8 @@ def check_expected(state: DiagnosisState, outcome: Outcome) -> bool:
     return True
 
 
-def check_flaws(state: DiagnosisState, outcome: Outcome) -> bool:
-    """A function that reads what it must not read may crash or give any result, whatever compiles it."""
+def _check_flaws(state: DiagnosisState, outcome: Outcome) -> bool:
+    """Return False if the function reads what it must not read. It may then fail with any compiler."""
     flaws = state.case.model.flaws()
     if outcome.stage in ("run", "numerics") and (spoiling := [flaw.text for flaw in flaws if flaw.spoils_results]):
         explanation = "\n".join([*spoiling, "So its result says nothing about TVM. Fix the function first."])
@@ -64,7 +84,7 @@ def check_flaws(state: DiagnosisState, outcome: Outcome) -> bool:
 
 
 def _invalid(state: DiagnosisState, finding: Finding) -> None:
-    state.diagnosis.verdict, state.has_verdict = "invalid", True
+    state.diagnosis.verdict = "invalid"
     state.diagnosis.findings.append(finding)
 
 

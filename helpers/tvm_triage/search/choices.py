@@ -82,15 +82,12 @@ def swapped(build: Build, earlier: ScriptPass, later: ScriptPass) -> dict[str, A
 def needed_choices(oracle: Oracle) -> NeededChoices:
     """Reduce the build of the oracle's best case."""
     case, choices = oracle.best.case, choices_in(oracle.best.case.build)
-    verdicts: dict[frozenset[int], Verdict] = {}
 
     def only(kept: Sequence[int]) -> Build:
         return replace(case.build, **without(case.build, (c for i, c in enumerate(choices) if i not in kept)))
 
     def verdict(kept: Sequence[int]) -> Verdict:
-        if frozenset(kept) not in verdicts:
-            verdicts[frozenset(kept)] = oracle.try_case(replace(case, build=only(kept)))[0]
-        return verdicts[frozenset(kept)]
+        return oracle.try_build(only(kept))
 
     kept: list[int] = []
     if choices and verdict([]) != "same":
@@ -102,8 +99,7 @@ def needed_choices(oracle: Oracle) -> NeededChoices:
 
 def _curing_swaps(oracle: Oracle, build: Build, needed: Sequence[Choice]) -> Iterator[tuple[Choice, Choice]]:
     def passes(pair: tuple[Choice, Choice]) -> bool:
-        changed = replace(build, **swapped(build, pair[0].value, pair[1].value))
-        return oracle.try_case(replace(oracle.best.case, build=changed))[0] == "passed"
+        return oracle.try_build(replace(build, **swapped(build, pair[0].value, pair[1].value))) == "passed"
 
     pairs = pairwise(choice for choice in needed if isinstance(choice.value, ScriptPass))
     return iter([pair for pair, cures in in_order(passes, pairs) if cures])

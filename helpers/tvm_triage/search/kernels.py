@@ -72,8 +72,8 @@ def reduce_kernel(probe: Prober, text: str, build: Build, failure: Outcome) -> t
         return None
     if verdict_on(outcome, failure) != "same" or (failure.last_step == "run" and case.model.flaws()):
         return None
-    oracle = Oracle(probe, case, Failing(case.nodes, case, outcome))
-    blocks = bisect_operators(oracle)
-    smallest = [blocks, *shrink_tensors(oracle, blocks)][-1]
+    oracle = Oracle.of(probe, case, outcome)
+    bisect_operators(oracle)
+    smallest = shrink_tensors(oracle)
     kernel = marked_kernel(case.model, smallest)
     return (kernel, smallest) if kernel else None

@@ -8,8 +8,6 @@ from tvm_triage.search.minimise import minimise
 from tvm_triage.search.oracle import Failing, Oracle
 from tvm_triage.search.type_faults import type_faults
 
-HANG_MARGIN = 2
-
 
 def bisect_operators(oracle: Oracle, hints: Iterable[list[str]] | None = None) -> Failing:
     """Return a cut from which no single node can be removed. If it is stopped, oracle.best is the best so far."""
@@ -21,19 +19,19 @@ def bisect_operators(oracle: Oracle, hints: Iterable[list[str]] | None = None) -
     oracle.first_failing(list(hint) for hint in distinct if 0 < len(hint) < len(nodes))
     minimise(oracle.best.nodes, oracle.first_failing)
     if oracle.failure.symptom == "hang":
-        _confirm_hang(oracle)
+        oracle.confirm_hang()
         return oracle.best
-    _pin_shapes_unless_needed(oracle)
+    oracle.pin_shapes()
     if oracle.mixes_sizes(oracle.best.case):
         oracle.stop_mixing()
         minimise(oracle.best.nodes, oracle.first_failing)
-        _pin_shapes_unless_needed(oracle)
+        oracle.pin_shapes()
     _bypass_carriers(oracle)
     return oracle.best
 
 
 def _bypass_carriers(oracle: Oracle) -> None:
-    """A cut heals a wrong shape or dtype. So the nodes that only carry it on to the error are bypassed instead."""
+    """Bypass the nodes that only carry a wrong shape or dtype to the error. A cut there would remove the failure."""
     start = oracle.best
     if start.outcome.symptom != "error" or len(start.nodes) < 3:
         return
@@ -42,12 +40,7 @@ def _bypass_carriers(oracle: Oracle) -> None:
         best = oracle.best
         source = None if name in faulty else _carried_input(best.case.model, name)
         if source and (model := best.case.model.bypassed(name, source)):
-            case = best.case.with_model(model)
-            verdict, outcome = oracle.try_case(case)
-            if verdict == "same":
-                oracle.history.append(
-                    Failing([n for n in best.nodes if n != name], case, outcome, (*best.bypassed, name))
-                )
+            oracle.keep_bypassed(name, model)
 
 
 def _carried_input(model: Model, name: str) -> str | None:
@@ -59,17 +52,3 @@ def _carried_input(model: Model, name: str) -> str | None:
     source = computed.pop()
     ends = (source, node.outputs[0])
     return source if all(map(model.has_value, ends)) and len({type_of(model.value(t)) for t in ends}) == 1 else None
-
-
-def _confirm_hang(oracle: Oracle) -> None:
-    """Go back to a larger cut if this one finishes in twice the time-out, as it would on a faster machine."""
-    while len(oracle.history) > 1 and oracle.try_case(oracle.best.case, patience=HANG_MARGIN)[0] != "same":
-        oracle.history.pop()
-
-
-def _pin_shapes_unless_needed(oracle: Oracle) -> None:
-    reduced, oracle.passes_when_pinned = oracle.best.case.model, False
-    if oracle.best.nodes and any(map(reduced.flow.is_symbolic, reduced.inputs)):
-        verdict, pinned = oracle.try_nodes(oracle.best.nodes, pinning=(True,))
-        oracle.passes_when_pinned = verdict == "passed"
-        oracle.history += [pinned] if pinned else []

@@ -40,7 +40,7 @@ class PassBisection:
 
     def __repr__(self) -> str:
         if not self.first_bad:
-            return f"The failure stays with all {len(self.optional)} optional passes skipped."
+            return f"The model also fails when all {len(self.optional)} optional passes are skipped."
         name, occurrence = self.first_bad
         ways = self.ways_out
         return f"The failure begins with run {occurrence} of {name}. {ways[0].upper()}{ways[1:]} removes it."

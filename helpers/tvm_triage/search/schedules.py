@@ -4,12 +4,12 @@ import ast
 import difflib
 import logging
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tvm_triage.probe.trace import Trace
 from tvm_triage.runtime.parallel import first
 from tvm_triage.search.minimise import minimise
-from tvm_triage.search.oracle import LOGGED, Failing, Oracle
+from tvm_triage.search.oracle import LOGGED, Oracle
 from tvm_triage.wording import counted
 from tvm_triage.worker.kernel_messages import STEP_PREFIX, ScheduleStep
 
@@ -42,38 +42,27 @@ class ScheduleBisection:
 
     def __repr__(self) -> str:
         if not self.steps:
-            return "The failure stays with no schedule."
+            return "The function also fails without the schedule."
         needed = f"The failure needs {len(changing(self.steps))} of the schedule's {counted(self.total, 'step')}:"
         return "\n".join([needed, *map(" ".join, self.listing())])
 
 
 def bisect_schedule(oracle: Oracle) -> ScheduleBisection:
-    """The oracle's best case gets the fewest steps."""
-    start = oracle.best
-    steps, failing = start.case.schedule, {start.case.schedule: start}
-    passing: set[Schedule] = set()
+    """Find the fewest steps that still fail. The oracle's best case then has only those."""
+    start, steps = oracle.best.case, oracle.best.case.schedule
 
-    def fitted(kept: Collection[ScheduleStep]) -> Schedule:
-        return start.case.fitting_steps(with_what_they_need(kept, steps))
-
-    def fails(kept: list[ScheduleStep]) -> bool:
-        if (schedule := fitted(kept)) not in failing and schedule not in passing:
-            case = start.case.with_build(schedule=schedule)
-            verdict, outcome = oracle.try_case(case)
-            logger.info("With %s: %s", counted(len(changing(schedule)), "step"), LOGGED[verdict])
-            if verdict == "same":
-                failing[schedule] = Failing(start.nodes, case, outcome)
-            else:
-                passing.add(schedule)
-        return schedule in failing
+    def fails(kept: list[ScheduleStep], keep: bool = False) -> bool:
+        schedule = start.fitting_steps(with_what_they_need(kept, steps))
+        verdict = oracle.try_build(start.build if schedule == steps else replace(start.build, schedule=schedule), keep)
+        logger.info("With %s: %s", counted(len(changing(schedule)), "step"), LOGGED[verdict])
+        return verdict == "same"
 
     candidates = changing(steps)
     good, bad = 0, 0 if fails([]) else len(candidates)
     while bad - good > 1:
         limit = (good + bad) // 2
         good, bad = (good, limit) if fails(candidates[:limit]) else (limit, bad)
-    fewest = minimise(candidates[:bad], lambda sets: first(fails, sets))
-    oracle.history.append(failing[fitted(fewest)] if fails(fewest) else start)
+    fails(minimise(candidates[:bad], lambda sets: first(fails, sets)), keep=True)
     return ScheduleBisection(oracle.best.case.schedule, len(changing(oracle.whole.build.schedule)))
 
 

@@ -15,14 +15,10 @@ def reduce_in_other_words(oracle: Oracle, cure: tuple[str, ...]) -> bool:
 
     if not cure or oracle.failure.symptom != "error":
         return False
-    position, length = oracle.whole.model.graph.position, len(oracle.history)
+    position = oracle.whole.model.graph.position
     smaller = [failing for failing in oracle.other_wordings if set(failing.nodes) < set(oracle.best.nodes)]
     # Probes run ahead, so only cuts that the search has read may count, or the answer would depend on timing.
     smaller = [failing for failing in smaller if oracle.has_seen(failing.nodes, "unresolved")]
     smaller.sort(key=lambda failing: (len(failing.nodes), [position[name] for name in failing.nodes]))
-    if start := next(filter(is_cured, smaller[:MOST_TRIED]), None):
-        oracle.accept_wording(start)
-        if is_cured(bisect_operators(oracle, hints=())):
-            return True
-        oracle.go_back_to(length)
-    return False
+    start = next(filter(is_cured, smaller[:MOST_TRIED]), None)
+    return start is not None and oracle.go_on_in_other_words(start, lambda: is_cured(bisect_operators(oracle, ())))

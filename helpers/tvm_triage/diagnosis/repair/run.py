@@ -94,7 +94,7 @@ def _start(state: DiagnosisState) -> RepairSearch:
         raise InputError(f"There is nothing to repair in TVM. {finding.explanation}\n{finding.message}")
     if outcome.failed:
         refuse_a_useless_build(state.probe, case, outcome)
-    state.case = replace(case, expected=(case.model.reference().outputs or {}) | (case.expected or {}) or None)
+    state.given = replace(case, expected=(case.model.reference().outputs or {}) | (case.expected or {}) or None)
     return RepairSearch(state, outcome)
 
 
