@@ -6,7 +6,7 @@ import pytest
 import tvm_triage as tt
 from support import model_of
 from tvm_triage.probe.prober import Prober
-from tvm_triage.search.type_faults import first_type_fault
+from tvm_triage.search.type_faults import type_faults
 
 pytestmark = pytest.mark.tvm
 
@@ -24,10 +24,13 @@ def diagnose(graph, inputs=None, **options):
 
 
 def test_one_import_shows_where_a_shape_is_lost_and_why():
+    def faults_of(case):
+        return type_faults(case.model, probe(case, until="import", detail=True))
+
     probe = Prober()
-    fault = first_type_fault(probe, tt.Case(model_of(POSITIONS), X)._case)
+    fault = faults_of(tt.Case(model_of(POSITIONS), X)._case)[0]
     assert (fault.kind, fault.node, fault.starts, probe.count) == ("lost shape", "loses", ["range"], 1)
-    assert first_type_fault(probe, tt.Case(model_of(TANH))._case) is None
+    assert faults_of(tt.Case(model_of(TANH))._case) == []
 
 
 def test_a_cut_that_loses_a_shape_by_a_frozen_size_does_not_count():

@@ -1,5 +1,8 @@
 """TIR, TE and schedules on real TVM."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -164,3 +167,20 @@ def test_an_old_te_schedule_is_reduced_as_a_lowered_function(tmp_path):
     report = run(tmp_path, text + 'tvm.build(te.create_schedule(C.op), [A, C], "llvm")', toolchain="relay", quick=True)
     assert len(report.finding.culprits) == 1 and "atan" in report.finding.reduced_text
     assert any("steps were not searched" in warning for warning in report.warnings)
+
+
+def test_the_bundle_shows_the_users_error_although_the_pass_has_another_for_a_smaller_kernel(tmp_path):
+    """Skipping the pass cures both errors, which does not make them one fault."""
+    steps = """\
+sch.split(sch.get_loops("C")[0], [2, 4])
+@tvm.tirx.transform.prim_func_pass(opt_level=0, name="Fuse")
+def fuse(function, mod, context):
+    if function.script().count("T.axis.spatial") > 1:
+        raise ValueError("the stages cannot be fused")
+    raise ValueError("there is nothing to fuse")
+tvm.compile(fuse(sch.mod), "llvm")"""
+    report = run(tmp_path, TWO_STAGES + steps)
+    assert (report.finding.culprits, report.finding.cured_by_disabling) == (["B", "C"], ["Fuse"])
+    assert report.save(tmp_path / "out").reproduced
+    ran = subprocess.run([sys.executable, "repro.py"], cwd=tmp_path / "out", capture_output=True, text=True)
+    assert ran.stderr.splitlines()[-1] == "ValueError: the stages cannot be fused"

@@ -1,4 +1,4 @@
-"""Relay and Relax: the text of their recipes, their defaults, and what each calls things."""
+"""Relay, Relax and a check command: the text of their recipes, their defaults, and what each calls things."""
 
 from tvm_triage.backends.backend import Backend
 from tvm_triage.backends.relax import RELAX

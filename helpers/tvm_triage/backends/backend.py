@@ -48,15 +48,23 @@ class Backend(ABC):
     """Whether Apache TVM still develops it."""
     uses_opt_level: bool
     """Whether many of its passes depend on the opt level."""
+    has_passes = True
+    """Whether we can see and change how it builds."""
+    subject = "TVM"
+    """What a sentence calls the compiler that fails."""
+    type_checker: str | None = None
+    """The pass that may give other words to the same fault in a smaller model."""
 
+    @abstractmethod
     def recipe(self, build: Build, importer: Importer, facts: TargetFacts = PLAIN_LLVM) -> Recipe:
         """Write the Python text that imports, builds, loads and runs a model."""
-        build = self._as_usual(replace(build, executor=self.executor(build)), facts)
-        load = UPLOAD + self._load_on_board(build, importer) if build.board else self._load(build, facts)
-        finish = Code() if build.stops_after == "passes" else finishing(build, facts, self._exportable(build))
-        building, run = compiler_settings(facts) + self._build(build) + finish, self._run(build, importer)
-        convert = needs_of([*build.setup, *build.importer_arguments.values()]) + self._convert(importer)
-        return Recipe(self.name, convert, self.target_code(build), building, device_of(build.board), load, run, finish)
+
+    def may_fail_on_any_model(self, build: Build, stage: str | None) -> str | None:
+        """Begin a sentence that blames the user's settings, if those alone could cause a failure at this stage."""
+        is_usual = build.target == Build.target and build.toolchain == self.name and not build.board
+        if is_usual or stage in ("import", "numerics"):
+            return None
+        return f"With the target {build.target!r}, this TVM fails{' on the board' if build.board else ''}"
 
     def target_code(self, build: Build) -> Code:
         return Code(("import tvm",), (f"target = tvm.target.Target({self.spell_target(build.target)!r})",))
@@ -82,17 +90,29 @@ class Backend(ABC):
         """Return the same target without the schedules for its kind of processor, if it has any."""
         return None
 
-    @abstractmethod
     def spell_target(self, target: str) -> object:
         """Return the string or the dict that this back end accepts for the user's target."""
+        return target
 
     def toolchain_for(self, asked: str | None, framework: str | None) -> str:
         """Choose the toolchain for a model that needs this back end. The user's own toolchain is never changed."""
         return toolchains.with_framework(asked, framework) if asked else toolchains.default(self.name, framework)
 
-    @abstractmethod
     def log_spec(self, stage: str | None, pass_name: str | None = None) -> str:
         """Return the TVM_LOG_DEBUG value that says most about a failure, without the flood of DEFAULT=1."""
+        return PASS_NAMES_IN_LOG
+
+
+class TvmBackend(Backend):
+    """A back end that builds with TVM. Its subclasses write the parts of the recipe."""
+
+    def recipe(self, build: Build, importer: Importer, facts: TargetFacts = PLAIN_LLVM) -> Recipe:
+        build = self._as_usual(replace(build, executor=self.executor(build)), facts)
+        load = UPLOAD + self._load_on_board(build, importer) if build.board else self._load(build, facts)
+        finish = Code() if build.stops_after == "passes" else finishing(build, facts, self._exportable(build))
+        building, run = compiler_settings(facts) + self._build(build) + finish, self._run(build, importer)
+        convert = needs_of([*build.setup, *build.importer_arguments.values()]) + self._convert(importer)
+        return Recipe(self.name, convert, self.target_code(build), building, device_of(build.board), load, run, finish)
 
     def _as_usual(self, build: Build, facts: TargetFacts) -> Build:
         """Add what users of this version must add for this target."""

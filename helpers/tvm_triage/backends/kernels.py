@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from tvm_triage.backends.backend import PLAIN_LLVM, Backend, Importer
+from tvm_triage.backends.backend import PLAIN_LLVM, Backend, Importer, TvmBackend
 from tvm_triage.backends.build import Build
 from tvm_triage.backends.relax import RELAX
 from tvm_triage.backends.relay import RELAY
@@ -30,7 +30,7 @@ def switch_of(pass_name: str) -> str | None:
     return f"{package}.{SWITCHES[name]}" if name in SWITCHES else None
 
 
-class Kernels(Backend):
+class Kernels(TvmBackend):
     """Builds TIR with the TVM that has `graphs` as its back end for models."""
 
     title, executors, uses_opt_level = "TIR", ("vm",), False  # There is no choice: the function is called directly.

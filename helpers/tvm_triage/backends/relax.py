@@ -6,7 +6,7 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
-from tvm_triage.backends.backend import PASS_NAMES_IN_LOG, Backend, Importer
+from tvm_triage.backends.backend import PASS_NAMES_IN_LOG, Importer, TvmBackend
 from tvm_triage.backends.build import Build
 from tvm_triage.backends.script_passes import block, call
 from tvm_triage.errors import InputError
@@ -47,7 +47,7 @@ def schedules_for_gpus(version: str) -> bool:
     return numbers > (0, 24) or (numbers == (0, 24) and "dev" not in version)
 
 
-class Relax(Backend):
+class Relax(TvmBackend):
     name, title, executors = "relax", "Relax", ("vm",)
     is_current, uses_opt_level = True, False
 

@@ -4,7 +4,7 @@ import re
 import sys
 from dataclasses import replace
 
-from tvm_triage.backends.backend import PASS_NAMES_IN_LOG, Backend, Importer
+from tvm_triage.backends.backend import PASS_NAMES_IN_LOG, Importer, TvmBackend
 from tvm_triage.backends.build import Build
 from tvm_triage.backends.script_passes import block, call
 from tvm_triage.errors import InputError
@@ -54,10 +54,11 @@ module.run()
 result = [module.get_output(index) for index in range(module.get_num_outputs())]"""
 
 
-class Relay(Backend):
+class Relay(TvmBackend):
     name, title, executors = "relay", "Relay", ("graph", "vm")
     rare_executors = ("aot",)
     is_current, uses_opt_level = False, True
+    type_checker = "InferType"
 
     def plainest_recipe(self, importer: Importer) -> Recipe:
         recipe = super().plainest_recipe(importer)

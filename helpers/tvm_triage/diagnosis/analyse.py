@@ -57,7 +57,7 @@ def _trace(search: FailureSearch) -> Outcome:
 
 
 def has_passes(state: DiagnosisState, search: FailureSearch) -> bool:
-    return search.is_minimal and not state.case.build.command
+    return search.is_minimal and state.case.backend.has_passes
 
 
 def look_at_passes(state: DiagnosisState, search: FailureSearch) -> None:

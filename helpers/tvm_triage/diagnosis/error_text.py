@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import dataclass, field, replace
 
 from tvm_triage.diagnosis.error_kinds import NEXT_STEP_FOR_UNKNOWN, kind_of
-from tvm_triage.diagnosis.error_kinds.kind import Kind
+from tvm_triage.diagnosis.error_kinds.kind import ErrorKind
 from tvm_triage.formats.graph import Graph
 from tvm_triage.logs.onnx_operators import comes_from
 from tvm_triage.logs.other_tools import onnx_runtime_errors, tensorrt_errors
@@ -127,7 +127,7 @@ def _reading(error: PastedError) -> Reading:
     )
 
 
-def _summary(error: PastedError, kind: Kind | None) -> str:
+def _summary(error: PastedError, kind: ErrorKind | None) -> str:
     what = "an error of unknown kind"
     if kind:
         what = "likely " + kind.describe(error, _joined(error.operators))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from tvm_triage.diagnosis.locate import locate_first_failure
 from tvm_triage.diagnosis.state import DiagnosisState
 from tvm_triage.errors import InputError
+from tvm_triage.formats.loading import load
 from tvm_triage.probe.case import Case
 from tvm_triage.search.oracle import Oracle
 
@@ -19,7 +20,7 @@ def locate_in_another(state: DiagnosisState) -> None:
     for name in () if _fails_alone(state, case) else case.model.uncalled_functions():
         build = replace(case.build, entry=name)
         try:
-            model = case.model.format.load(case.model.source().path, None, None, build)
+            model = load(case.model.format, case.model.source().path, None, None, build)
         except InputError:  # No value can be made for one of its parameters.
             continue
         model.name = case.model.name

@@ -7,7 +7,6 @@ from tvm_triage.diagnosis.state import DiagnosisState
 from tvm_triage.formats.model import CutError, Model, type_of
 from tvm_triage.probe.judge import judge
 from tvm_triage.probe.outcome import Outcome
-from tvm_triage.runtime.identity import identify
 from tvm_triage.search.controls import about_unknown_pass, refuse_a_useless_build, unknown_passes
 from tvm_triage.wording import listed
 
@@ -38,7 +37,7 @@ def check_model(state: DiagnosisState) -> bool:
 def build_whole_model(state: DiagnosisState) -> None:
     """Probe the whole model. Then rule out that the model or the user's options are at fault."""
     case, diagnosis = state.case, state.diagnosis
-    diagnosis.toolchain = None if case.build.command else identify(case.build.toolchain, case.model.format.framework)
+    diagnosis.toolchain = case.toolchain
     if not state.is_probed:
         state.outcome, state.is_probed = state.probe(case, timeout=state.probe.patient_timeout(case)), True
     outcome = state.outcome

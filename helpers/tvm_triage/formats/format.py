@@ -4,26 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tvm_triage.backends.backend import Backend, Importer
-from tvm_triage.backends.build import Build
 from tvm_triage.errors import InputError
 from tvm_triage.formats.corrections import Correction
 from tvm_triage.formats.operators import Operators
 from tvm_triage.runtime import toolchains
 from tvm_triage.worker.protocol import Code, ModelSource
 
-if TYPE_CHECKING:
-    from tvm_triage.formats.inputs import Source
-    from tvm_triage.formats.model import Model
-    from tvm_triage.formats.shapes import Shapes
-
 
 class Ability(Enum):
     """What only some formats can do. Each value says what a report misses without it."""
 
-    CHECK_COMMAND = "A check command cannot be used"
     SECOND_OPINION = "No second reference was asked about the wrong result"
     TIES = "Ties and rounding between nodes were not ruled out"
     EDGE_VALUES = "Edge values, such as infinities and negative indices, were not tried as inputs"
@@ -62,14 +55,6 @@ class Format(ABC):
 
     @abstractmethod
     def recognises(self, clues: Clues) -> bool: ...
-
-    @abstractmethod
-    def load(self, source: Any, inputs: "Source | None", shapes: "Shapes | None", build: Build) -> "Model":
-        """Read the user's model. Without `inputs`, generate some."""
-
-    @abstractmethod
-    def control_models(self, build: Build) -> "list[Model]":
-        """Return a model of one Relu and one of one Neg. Two are needed, because one may be the user's culprit."""
 
     @abstractmethod
     def importer(self, source: ModelSource, backend: Backend, arguments: Mapping[str, Any]) -> Importer:

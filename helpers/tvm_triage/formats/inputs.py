@@ -20,10 +20,10 @@ Array = NDArray[Any]
 Value = Array | list[Array] | None
 """A tensor, an ONNX sequence, or an optional that is absent. Strings are arrays of `str` objects."""
 Source = PathLike | Mapping[str, Any] | Array
-Kind = Literal["input", "output"]
+ValueKind = Literal["input", "output"]
 
 
-def read_values(source: Source, wanted: dict[str, Tensor], kind: Kind = "input") -> dict[str, Value]:
+def read_values(source: Source, wanted: dict[str, Tensor], kind: ValueKind = "input") -> dict[str, Value]:
     """Read values in the model's order. All inputs must be given, but expected outputs may be left out."""
     given = read_value_file(as_path(source), wanted, kind) if isinstance(source, str | os.PathLike) else source
     named = _by_name(given, wanted, kind)
@@ -46,7 +46,7 @@ def expected_beside(source: object) -> Path | None:
     return folder if os.path.isdir(folder) and numbered_files(folder, "output") else None  # noqa: PTH112
 
 
-def _by_name(given: Any, wanted: dict[str, Tensor], kind: Kind) -> Mapping[str, Any]:
+def _by_name(given: Any, wanted: dict[str, Tensor], kind: ValueKind) -> Mapping[str, Any]:
     if not isinstance(given, Mapping):
         if len(wanted) != 1:
             raise InputError(f"The model's {kind}s are {quoted(wanted)}, so give them by name, in a dict or a .npz.")

@@ -6,12 +6,14 @@ from typing import Any
 from tvm_triage.backends import backend_of
 from tvm_triage.backends.backend import Backend
 from tvm_triage.backends.build import Build
+from tvm_triage.backends.command import COMMAND
 from tvm_triage.backends.script_passes import needs_of
 from tvm_triage.errors import InputError
 from tvm_triage.formats.corrections import corrected
 from tvm_triage.formats.model import Model
 from tvm_triage.probe.compare import Tolerance
 from tvm_triage.runtime.identity import identify, inspect_target
+from tvm_triage.runtime.toolchains import ToolchainInfo
 from tvm_triage.wording import counted
 from tvm_triage.worker.arrays import Value
 from tvm_triage.worker.kernel_messages import ScheduleStep
@@ -39,8 +41,13 @@ class Case:
 
     @property
     def backend(self) -> Backend:
-        format_ = self.model.format
-        return format_.backend_for(backend_of(identify(self.build.toolchain, format_.framework)))
+        toolchain = self.toolchain
+        return self.model.format.backend_for(backend_of(toolchain)) if toolchain else COMMAND
+
+    @property
+    def toolchain(self) -> ToolchainInfo | None:
+        """The TVM that builds this case, if one does."""
+        return None if self.build.command else identify(self.build.toolchain, self.model.format.framework)
 
     @property
     def schedule(self) -> tuple[ScheduleStep, ...]:
@@ -54,7 +61,7 @@ class Case:
     @property
     def target_facts(self) -> TargetFacts:
         build = self.build
-        if build.target == Build.target:
+        if build.target == Build.target or not self.toolchain:
             return TargetFacts()
         facts = inspect_target(build.toolchain, self.model.format.framework, self.backend.target_code(build))
         if build.board and facts.kind == "c":

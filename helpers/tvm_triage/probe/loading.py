@@ -5,8 +5,9 @@ from typing import Any
 from tvm_triage.backends import backend_of
 from tvm_triage.backends.build import Build
 from tvm_triage.errors import InputError
-from tvm_triage.formats.format import Ability, Format
+from tvm_triage.formats.format import Format
 from tvm_triage.formats.inputs import Source
+from tvm_triage.formats.loading import load
 from tvm_triage.formats.model import Model
 from tvm_triage.formats.program.format import IrFormat
 from tvm_triage.formats.shapes import Shapes
@@ -18,15 +19,15 @@ from tvm_triage.runtime.identity import identify
 def load_model(
     format_: Format, source: Any, inputs: Source | None, shapes: Shapes | None, build: Build, as_given: bool = False
 ) -> Model:
-    if build.command and Ability.CHECK_COMMAND not in format_.abilities:
+    if format_.backend and build.command:
         raise InputError(f"A check command is given ONNX files, and this model is {format_.title}.")
-    if build.entry and not isinstance(format_, IrFormat):
-        raise InputError(f"The entry option is for a Relax or Relay module, and this model is {format_.title}.")
     if format_.backend:
         format_.check_backend(backend_of(identify(build.toolchain, format_.framework)))
+    if build.entry and not isinstance(format_, IrFormat):
+        raise InputError(f"The entry option is for a Relax or Relay module, and this model is {format_.title}.")
     if build.importer_arguments and isinstance(format_, IrFormat):
         raise InputError(f"This model is {format_.title}, so it has no importer to give arguments to.")
-    model = format_.load(source, inputs, shapes, build)
+    model = load(format_, source, inputs, shapes, build)
     return model if as_given or build.importer_arguments or build.setup else _as_tvm_ir_if_right(model)
 
 

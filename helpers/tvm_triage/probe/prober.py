@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+from tvm_triage.backends.command import COMMAND
 from tvm_triage.backends.targets import runs_here, what_is_not_checked
 from tvm_triage.errors import InputError
 from tvm_triage.logs.message import whole_key_lines
@@ -81,7 +82,7 @@ class Prober:
         The same build also runs on `more_inputs`. If one of those runs fails, the outcome has no `more_outputs`.
         """
         timeout = timeout or self.usual_timeout(case)
-        if case.build.command:
+        if case.backend is COMMAND:
             outcome = probe_command(case, timeout)
         else:
             attempt = partial(_probe_tvm, case, until, gate, detail, each_function, cold, timeout)

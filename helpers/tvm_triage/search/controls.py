@@ -1,21 +1,26 @@
 """Tries models of one node. If they fail as the user's model does, its nodes are not the cause."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from tvm_triage.backends.build import Build, usual_passes
 from tvm_triage.errors import InputError
+from tvm_triage.formats.loading import control_models
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.prober import Prober
-from tvm_triage.search.oracle import Oracle
+from tvm_triage.search.oracle import Oracle, verdict_on
 
 HANG_FACTOR = 4
 """A time-out shows a hang only if it is this many times as long as a model of one node takes."""
 
 
 def control_cases(case: Case) -> list[Case]:
-    return [Case(model, case.with_build(schedule=()).build) for model in case.model.format.control_models(case.build)]
+    return [Case(model, case.with_build(schedule=()).build) for model in control_models(case.model.format, case.build)]
+
+
+def _controls_fail_alike(case: Case, failure: Outcome, probe: Callable[[Case], Outcome]) -> bool:
+    return all(verdict_on(probe(control), failure) == "same" for control in control_cases(case))
 
 
 def without_own_passes(case: Case) -> Case:
@@ -27,27 +32,17 @@ def refuse_a_useless_build(probe: Prober, case: Case, failure: Outcome) -> bool:
 
     Return True if a script's other settings make every model fail. Those are searched, since a remedy can change them.
     """
-    build = case.build
     if failure.symptom == "hang":
         _refuse_a_short_timeout(probe, case)
         return False
-    if not build.command:
-        is_usual = build.target == Build.target and build.toolchain == case.backend.name and not build.board
-        if is_usual or failure.stage in ("import", "numerics"):
-            return False
-
-    def fails_alike(changed: Case) -> bool:
-        return all(probe(control).signature == failure.signature for control in control_cases(changed))
-
-    plain = without_own_passes(case)
-    if fails_alike(plain):
-        if build.script_lines and not fails_alike(plain.with_build(opt_level=Build.opt_level, executor=None)):
-            return True
-        subject = "The check command fails" if build.command else f"With the target {build.target!r}, this TVM fails"
-        subject += " on the board" if build.board else ""
-        message = " ".join(failure.message.split())
-        raise InputError(f"{subject} the same way on a model of one Relu, so your model is not at fault: {message}")
-    return False
+    plain, subject = without_own_passes(case), case.backend.may_fail_on_any_model(case.build, failure.stage)
+    if not subject or not _controls_fail_alike(plain, failure, probe):
+        return False
+    usual = plain.with_build(opt_level=Build.opt_level, executor=None)
+    if case.build.script_lines and not _controls_fail_alike(usual, failure, probe):
+        return True
+    message = " ".join(failure.message.split())
+    raise InputError(f"{subject} the same way on a model of one Relu, so your model is not at fault: {message}")
 
 
 def own_passes_fail_on_any_model(oracle: Oracle) -> bool:
@@ -57,9 +52,8 @@ def own_passes_fail_on_any_model(oracle: Oracle) -> bool:
         return False
     if build.schedule:  # Its steps name blocks that no other model has.
         return False
-    controls = control_cases(oracle.best.case)
     try:
-        return bool(controls) and all(oracle.try_case(control)[0] == "same" for control in controls)
+        return _controls_fail_alike(oracle.best.case, oracle.failure, lambda control: oracle.try_case(control)[1])
     except InputError:  # The user's code may be written for their own model alone.
         return False
 
@@ -78,7 +72,7 @@ def _refuse_a_short_timeout(probe: Prober, case: Case) -> None:
 
 
 def unknown_passes(probe: Prober, case: Case, names: Iterable[str]) -> dict[str, str | None]:
-    """Find the names under which no pass runs, which TVM ignores. Map each to the nearest real name, if one is near."""
+    """Return the names that no pass of this build has, each with the nearest real name. TVM ignores such names."""
     unknown, known = set(names), set[str]()
     if not unknown:
         return {}

@@ -5,27 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from tvm_triage.formats.graph import Graph
 from tvm_triage.formats.model import Model
+from tvm_triage.logs.onnx_operators import comes_from
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.signature import unsupported_operators
 from tvm_triage.search.type_faults import TypeFault
 
 ABOUT_DYNAMIC_SHAPES = re.compile(r"symbolic|dynamic|T\.Any|\[\?|, \?|tir\.Any|unknown shape", re.I)
-# TVM's word for an operator, where that is not ONNX's in lower case.
-ONNX_NAMES = {
-    "arange": ("range",),
-    "argwhere": ("nonzero",),
-    "concatenate": ("concat",),
-    "dense": ("gemm", "matmul"),
-    "divide": ("div",),
-    "multiply": ("mul",),
-    "power": ("pow",),
-    "subtract": ("sub",),
-    "take": ("gather",),
-    "sum": ("reducesum",),
-    "mean": ("reducemean",),
-    "pool": ("maxpool", "averagepool"),
-    "conv": ("conv", "convtranspose"),
-}
 
 
 def hints_for(failure: Outcome, model: Model, nodes: list[str], lost: Sequence[TypeFault]) -> Iterator[list[str]]:
@@ -45,7 +30,9 @@ def hints_for(failure: Outcome, model: Model, nodes: list[str], lost: Sequence[T
     # A converter's or a schedule's function is named after its operator.
     texts = [failure.message, *(frame.partition(" ")[2] for frame in failure.frames[-3:])]
     words = _words(" ".join(failure.function.operators if failure.function else texts))
-    named = [name for name in nodes if _words(graph.node(name).op.lower()) & words]
+    operators = {graph.node(name).op for name in nodes}
+    operators = {op for op in operators if _words(op) & words or any(comes_from(word, op) for word in words)}
+    named = [name for name in nodes if graph.node(name).op in operators]
     if named:
         yield named
         neighbours = {*graph.ancestors(named, 1), *graph.descendants(named, 1)}
@@ -80,5 +67,6 @@ def _along(model: Model, path: list[str]) -> Iterator[list[str]]:
 
 
 def _words(text: str) -> set[str]:
-    words = {re.sub(r"\dd$|\d+$", "", word) for word in re.findall(r"[a-z][a-z\d]*", text.lower())}
-    return words.union(*(ONNX_NAMES.get(word, ()) for word in words))
+    """Return each word without its number, and each name that joins words with underscores."""
+    words = re.findall(r"[a-z][a-z\d]*", text.lower()) + re.findall(r"[a-z][a-z\d]*_\w+", text.lower())
+    return {re.sub(r"\dd$|\d+$", "", word) for word in words}

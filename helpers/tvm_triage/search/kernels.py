@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from tvm_triage.backends.build import Build
 from tvm_triage.errors import InputError
 from tvm_triage.formats.format import Clues
+from tvm_triage.formats.loading import load
 from tvm_triage.formats.model import Model
 from tvm_triage.formats.registry import KERNELS
 from tvm_triage.probe.case import Case
@@ -66,7 +67,7 @@ def reduce_kernel(probe: Prober, text: str, build: Build, failure: Outcome) -> t
     """Build a model's kernel alone, on generated inputs. If it fails as the model did, reduce it."""
     plain = Build(build.toolchain, build.target, build.opt_level, None, (), build.disabled_passes, build.config)
     try:
-        case = Case(KERNELS.load(text, None, None, plain), plain)
+        case = Case(load(KERNELS, text, None, None, plain), plain)
         outcome = probe(case, until=STOP_AFTER.get(failure.stage, "compare"))
     except InputError:  # TVM cannot read all that it prints, and a kernel may take more than buffers and numbers.
         return None

@@ -9,11 +9,9 @@ import numpy as np
 
 from tvm_triage.formats.graph import UNKNOWN, Tensor
 from tvm_triage.formats.model import CutError, Model, type_of
-from tvm_triage.probe.case import Case
 from tvm_triage.probe.outcome import Outcome
-from tvm_triage.probe.prober import Prober
 
-Kind = Literal["lost shape", "wrong shape", "wrong dtype"]
+FaultKind = Literal["lost shape", "wrong shape", "wrong dtype"]
 SYMBOL = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?![\w.(])")
 """A name in a size such as `T.min(seq, T.int64(64))`."""
 
@@ -31,7 +29,7 @@ class NewSymbol:
 class TypeFault:
     """A value with a bad type in TVM, although the inputs of its node have none."""
 
-    kind: Kind
+    kind: FaultKind
     node: str
     tensor: str
     in_tvm: Tensor
@@ -46,13 +44,7 @@ class TypeFault:
         return list(dict.fromkeys(new.node for new in self.new_symbols)) or [self.node]
 
 
-def first_type_fault(probe: Prober, case: Case) -> TypeFault | None:
-    """Import the model once. If the importer stops at a node, only a fault that reaches that node counts."""
-    outcome = probe(case, until="import", detail=True, timeout=probe.patient_timeout(case))
-    return next(iter(type_faults(case.model, outcome)), None)
-
-
-def type_faults(model: Model, outcome: Outcome, kinds: Iterable[Kind] | None = None) -> list[TypeFault]:
+def type_faults(model: Model, outcome: Outcome, kinds: Iterable[FaultKind] | None = None) -> list[TypeFault]:
     """Return the faults in `outcome.types`, in running order. This runs no probe."""
     types = _Types(model, outcome.types, set(kinds or ("lost shape", "wrong shape", "wrong dtype")))
     graph = model.graph
@@ -93,7 +85,7 @@ def _symbols(types: Mapping[str, Tensor], tensors: Iterable[str]) -> set[str]:
 class _Types:
     def __init__(self, model: Model, in_tvm: Mapping[str, Tensor], kinds: set[str]) -> None:
         self._model, self._graph, self._in_tvm, self._kinds = model, model.graph, in_tvm, kinds
-        self._known: dict[str, Kind | None] = {}
+        self._known: dict[str, FaultKind | None] = {}
         inputs = ((in_tvm[name].shape, type_of(v).shape) for name, v in model.inputs.items() if name in in_tvm)
         self._sizes = {dim: size for dims, sizes in inputs for dim, size in zip(dims or (), sizes or (), strict=False)}
         # Relay has no names for sizes, so there an unknown size is normal.
@@ -106,12 +98,12 @@ class _Types:
         new_symbols = self._new_symbols(node.name) if kind == "lost shape" else ()
         return TypeFault(kind, node.name, tensor, self._in_tvm[tensor], right, new_symbols)
 
-    def kind(self, tensor: str) -> Kind | None:
+    def kind(self, tensor: str) -> FaultKind | None:
         if tensor not in self._known:
             self._known[tensor] = self._compare(tensor) if tensor in self._graph.producer else None
         return self._known[tensor]
 
-    def _compare(self, tensor: str) -> Kind | None:
+    def _compare(self, tensor: str) -> FaultKind | None:
         in_tvm = self._in_tvm.get(tensor)
         if in_tvm is None:
             return None

@@ -1,4 +1,8 @@
-"""One fault can have several wordings. A type checker, for example, names whichever node first meets a wrong type."""
+"""Relay's type checker has several wordings for one fault: it names whichever node first meets the wrong type.
+
+In any other pass, another error is another failure. The same cure proves nothing there, because skipping a pass
+removes every error that it raises.
+"""
 
 from tvm_triage.search.operators import bisect_operators
 from tvm_triage.search.oracle import Failing, Oracle
@@ -7,13 +11,14 @@ MOST_TRIED = 4
 
 
 def reduce_in_other_words(oracle: Oracle, cure: tuple[str, ...]) -> bool:
-    """Go on from a smaller cut whose error has the same pass and the same cure. Return whether there is one."""
+    """Go on from a smaller cut with another type error and the same cure. Return whether there is one."""
 
     def is_cured(failing: Failing) -> bool:
         case = failing.case.with_build(disabled_passes=failing.case.build.disabled_passes + cure)
         return oracle.is_valid(failing.case) and oracle.try_case(case)[0] == "passed"
 
-    if not cure or oracle.failure.symptom != "error":
+    checker, failure = oracle.whole.backend.type_checker, oracle.failure
+    if not checker or failure.pass_name != checker or failure.symptom != "error" or not cure or checker in cure:
         return False
     position = oracle.whole.model.graph.position
     smaller = [failing for failing in oracle.other_wordings if set(failing.nodes) < set(oracle.best.nodes)]

@@ -13,7 +13,6 @@ from tvm_triage.errors import DeviceError, InputError, ToolchainError, TriageErr
 from tvm_triage.formats.onnx.loading import trivial_model
 from tvm_triage.paths import scrubbed
 from tvm_triage.probe.prober import Prober
-from tvm_triage.runtime.identity import identify
 from tvm_triage.runtime.parallel import at_once
 from tvm_triage.runtime.stopping import Stopped
 from tvm_triage.search.controls import refuse_a_useless_build, without_own_passes
@@ -43,7 +42,7 @@ def check_options(task: TaskOptions) -> str:
     probe(case, until="import")
     if (outcome := probe(without_own_passes(case))).failed:
         refuse_a_useless_build(probe, case, outcome)
-    return "the check command" if case.build.command else str(identify(case.build.toolchain))
+    return str(case.toolchain or case.backend.title)
 
 
 def diagnose_model(

@@ -20,7 +20,7 @@ def optional_pass(evidence: Evidence) -> Explanation | None:
     if passes is None:
         return None
     if passes.first_bad is None:
-        return Explanation("The failure stays when every optional pass is skipped.")
+        return Explanation("The model also fails when every optional pass is skipped.")
     text = f"The failure begins with the pass {passes.first_bad[0]}"
     text += f", although it only shows in {failing_pass}." if failing_pass not in (None, passes.first_bad[0]) else "."
     if passes.switch:

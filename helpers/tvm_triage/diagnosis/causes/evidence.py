@@ -11,7 +11,7 @@ from tvm_triage.probe.case import Case
 from tvm_triage.search.numerics import exposed_values
 from tvm_triage.search.oracle import Verdict
 from tvm_triage.search.review import overflowing_node
-from tvm_triage.search.type_faults import Kind, TypeFault, type_faults
+from tvm_triage.search.type_faults import FaultKind, TypeFault, type_faults
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Evidence:
             return bool(rest)
         return self._may_probe and self._oracle.try_nodes(rest)[0] == "passed"
 
-    def type_faults(self, *kinds: Kind) -> list[TypeFault]:
+    def type_faults(self, *kinds: FaultKind) -> list[TypeFault]:
         """Return where TVM's types go bad in the reduced case. A lost shape is also lost in the whole model."""
         return type_faults(self.reduced.model, self.typed, kinds) if self.finding.bisected else []
 

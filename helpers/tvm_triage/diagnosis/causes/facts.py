@@ -26,8 +26,8 @@ def what_fails(evidence: Evidence) -> Explanation:
     place = f" in the pass {finding.pass_name}" if finding.stage == "pass" else STAGES.get(finding.stage, "")
     if (finding.pass_name or "").startswith(STEP_PREFIX):
         place = f" in the schedule's step {finding.pass_name}"
-    symptom = SYMPTOMS[finding.symptom]
-    lines = [f"The command {symptom}." if evidence.whole.build.command else f"TVM {symptom}{place}.", _nodes(evidence)]
+    symptom, backend = SYMPTOMS[finding.symptom], evidence.whole.backend
+    lines = [f"{backend.subject} {symptom}{place if backend.has_passes else ''}.", _nodes(evidence)]
     if len(evidence.culprits) > 1 and outcome.node in finding.culprits and outcome.pass_name is None:
         lines.append(f"The importer stops at {outcome.node}.")
     if not evidence.is_first:
@@ -64,7 +64,7 @@ def other_wording(evidence: Evidence) -> Explanation | None:
     words = masked(evidence.outcome.message.partition("\n")[0], ())  # An explanation goes in the bundle.
     return Explanation(
         f"With only these nodes, the error has other words: {words}\n"
-        "We take it for the same fault, because the same pass raises it, and skipping the same passes cures it."
+        "We count it as the same fault: the type checker raises both errors, and skipping the same passes cures both."
     )
 
 

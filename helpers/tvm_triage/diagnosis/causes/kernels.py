@@ -16,7 +16,7 @@ def schedule_step(evidence: Evidence) -> Explanation | None:
     if schedule is None:
         return None
     if (bad := schedule.first_bad) is None:
-        return Explanation("The failure stays with no schedule.")
+        return Explanation("The function also fails without the schedule.")
     *earlier, _ = map(primitive, changing(schedule.steps) or [bad])
     place = f" on line {bad.line}" if bad.line else ""
     text = f"Of the schedule's {counted(schedule.total, 'step')}, the failure begins with {primitive(bad)}{place}."

@@ -3,7 +3,7 @@
 import re
 
 from tvm_triage.diagnosis.error_kinds.general import COMPARISON_KINDS, FALLBACK_KINDS, OWN_CHECK, OWN_MISTAKE
-from tvm_triage.diagnosis.error_kinds.kind import Kind
+from tvm_triage.diagnosis.error_kinds.kind import ErrorKind
 from tvm_triage.diagnosis.error_kinds.other_tools import CHECK_COMMAND, ONNX_RUNTIME_KINDS, TENSORRT_KINDS
 from tvm_triage.diagnosis.error_kinds.tvm import FIND_THE_NODE, TVM_KINDS
 from tvm_triage.logs.pasted import ONNX_RUNTIME, PYTHON, TENSORRT, TVM, PastedError
@@ -22,7 +22,7 @@ NEXT_STEP_FOR_UNKNOWN = {
 }
 
 
-def kind_of(error: PastedError) -> Kind | None:
+def kind_of(error: PastedError) -> ErrorKind | None:
     return next(
         (kind for kind in KINDS[error.tool] if re.search(kind.pattern, error.message) and kind.when(error)), None
     )

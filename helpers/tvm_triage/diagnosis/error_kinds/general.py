@@ -1,6 +1,6 @@
 """The kinds of error that the structure of a traceback shows, whatever its wording."""
 
-from tvm_triage.diagnosis.error_kinds.kind import Kind
+from tvm_triage.diagnosis.error_kinds.kind import ErrorKind
 from tvm_triage.diagnosis.error_kinds.tvm import FIND_THE_NODE
 from tvm_triage.logs.pasted import PastedError
 
@@ -29,7 +29,7 @@ _COMPARE = (
 )
 
 COMPARISON_KINDS = (
-    Kind(
+    ErrorKind(
         "wrong-shape",
         r"\((?:shapes|dtypes) .* mismatch\)|TVM's result is wrong: ",
         "a result of the wrong shape or dtype",
@@ -37,7 +37,7 @@ COMPARISON_KINDS = (
         _COMPARE,
         _is_comparison,
     ),
-    Kind(
+    ErrorKind(
         "not-finite",
         r"(?:nan|inf) location mismatch",
         "a wrong result, with NaN or infinity on one side",
@@ -45,7 +45,7 @@ COMPARISON_KINDS = (
         _COMPARE,
         _is_comparison,
     ),
-    Kind(
+    ErrorKind(
         "wrong-result",
         "",
         "a wrong result",
@@ -56,7 +56,7 @@ COMPARISON_KINDS = (
     ),
 )
 
-OWN_CHECK = Kind(
+OWN_CHECK = ErrorKind(
     "own-check",
     "",
     "a failed check in your own code",
@@ -65,7 +65,7 @@ OWN_CHECK = Kind(
     lambda error: error.script is not None and error.script.source.startswith(("assert", "raise ")),
 )
 
-OWN_MISTAKE = Kind(
+OWN_MISTAKE = ErrorKind(
     "own-code",
     "",
     "a mistake in your own code",
@@ -74,14 +74,14 @@ OWN_MISTAKE = Kind(
 )
 
 FALLBACK_KINDS = (
-    Kind(
+    ErrorKind(
         "cut-short",
         r"\A\Z",
         "an error whose message is missing",
         "The text ends before the last line of the traceback. The frames that are missing may show another stage.",
         "Give the whole output, down to its last line.",
     ),
-    Kind(
+    ErrorKind(
         "own-callback",
         "",
         "a mistake of your own",
@@ -89,7 +89,7 @@ FALLBACK_KINDS = (
         "Correct that line, and run the script again.",
         _was_raised_in_a_callback,
     ),
-    Kind(
+    ErrorKind(
         "not-implemented",
         r"NotImplementedError|(?i:\b(?:not (?:yet |currently )?(?:supported|implemented)|unsupported|only supports?)\b"
         r"|(?:not|n't) (?:yet |currently )?support\b)",
@@ -97,7 +97,7 @@ FALLBACK_KINDS = (
         "TVM says that it does not handle this case. The model may well be valid.",
         f"Try a newer TVM, or avoid what the message names. {FIND_THE_NODE}",
     ),
-    Kind(
+    ErrorKind(
         "refused-operands",
         "",
         "operands that an operator does not accept",
@@ -105,14 +105,14 @@ FALLBACK_KINDS = (
         FIND_THE_NODE,
         _was_raised_by_type_inference,
     ),
-    Kind(
+    ErrorKind(
         "failed-check",
         r"Check failed|InternalError|(?m:^AssertionError)",
         "a failed internal check",
         "TVM met something that its code does not expect. The text does not show whether TVM made it, or was given it.",
         FIND_THE_NODE,
     ),
-    Kind(
+    ErrorKind(
         "unhandled-case",
         r"(?m)^(?:Attribute|Key|Index|Type|UnboundLocal|Name|ZeroDivision)Error",
         "a case that TVM's Python code does not handle",

@@ -8,7 +8,7 @@ from tvm_triage.logs.pasted import PastedError
 
 
 @dataclass(frozen=True)
-class Kind:
+class ErrorKind:
     name: str
     pattern: str
     title: str

@@ -1,11 +1,11 @@
 """The kinds of error of ONNX Runtime and TensorRT."""
 
-from tvm_triage.diagnosis.error_kinds.kind import Kind
+from tvm_triage.diagnosis.error_kinds.kind import ErrorKind
 
 CHECK_COMMAND = "`tvm-triage diagnose MODEL --check 'trtexec --onnx={}'` reduces the model to the nodes that fail."
 
 ONNX_RUNTIME_KINDS = (
-    Kind(
+    ErrorKind(
         "invalid-inputs",
         r"Got invalid dimensions for input|Invalid rank for input|Unexpected input data type"
         r"|Invalid (?:Feed )?[Ii]nput [Nn]ame|Missing Input|missing from input feed",
@@ -13,35 +13,35 @@ ONNX_RUNTIME_KINDS = (
         "A name, shape or dtype of the inputs differs from the model's. No compiler is at fault.",
         "Give the inputs that the model declares, or export it again with that dimension dynamic.",
     ),
-    Kind(
+    ErrorKind(
         "version-too-new",
         r"Unsupported model IR version|only \*guarantees\* support",
         "a model newer than this ONNX Runtime",
         "The model's IR version or opset is newer than this release.",
         "Upgrade ONNX Runtime, or export with an older opset and IR version.",
     ),
-    Kind(
+    ErrorKind(
         "unsupported-operator",
         r"Could not find an implementation for|No Op registered for|is not a registered function",
         "an operator that ONNX Runtime does not support{operators}",
         "ONNX Runtime has no kernel for this operator in this opset and dtype.",
         "Cast to a common dtype such as float32, change the opset, or register the custom operator.",
     ),
-    Kind(
+    ErrorKind(
         "type-mismatch",
         r"Type Error: ",
         "a type mismatch",
         "The model breaks ONNX's type rules. No compiler is at fault.",
         "Fix the export, or put a Cast before that node.",
     ),
-    Kind(
+    ErrorKind(
         "inconsistent-inputs",
         r"while running.*(?:[Bb]roadcast|cannot be reshaped|dimension mismatch|must match|out of data bounds)",
         "inputs that do not fit together",
         "With these inputs, sizes or indices inside the model do not match. Random lengths and ids often cause this.",
         "Try real inputs first: `tvm-triage diagnose MODEL --inputs FILE`.",
     ),
-    Kind(
+    ErrorKind(
         "shape-clash",
         r"ShapeInferenceError.*(?:Incompatible dimensions|Mismatch between|merge shape|differ)",
         "a shape mismatch",
@@ -51,7 +51,7 @@ ONNX_RUNTIME_KINDS = (
 )
 
 TENSORRT_KINDS = (
-    Kind(
+    ErrorKind(
         "shape-tensor",
         r"(?:(?<![^\s(])(?P<source>\(Unnamed Layer\* \d+\) \[\w+\]|[^\s(]+): (?:an? )?)?"
         r"\bI\w+Layer cannot be used to compute a shape tensor",
@@ -59,21 +59,21 @@ TENSORRT_KINDS = (
         "A size is computed from the data, and this TensorRT must know sizes before it runs such a layer.",
         "Split the model there and pass the size in as an input, or use a fixed maximum size and a mask.",
     ),
-    Kind(
+    ErrorKind(
         "unsupported-operator",
         r"Plugin not found|(?:could not|Cannot) find plugin|No importer registered for op",
         "an operator that TensorRT does not support{operators}",
         "The parser does not know the operator, and no plugin of that name is loaded.",
         "Try a newer TensorRT, load the plugin, or export the model without that operator.",
     ),
-    Kind(
+    ErrorKind(
         "missing-profile",
         r"no optimization profile has been defined|optimization profile is missing",
         "dynamic inputs without a profile",
         "TensorRT needs the range of every dynamic dimension, and of every input that holds a shape.",
         "Give trtexec `--minShapes`, `--optShapes` and `--maxShapes`.",
     ),
-    Kind(
+    ErrorKind(
         "shape-clash",
         r"violate shape constraints|must be conformable|dimensions not compatible|would change volume",
         "a shape mismatch",

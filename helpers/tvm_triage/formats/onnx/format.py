@@ -1,20 +1,14 @@
 """ONNX, which every back end imports."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tvm_triage.backends.backend import Backend, Importer
-from tvm_triage.backends.build import Build
 from tvm_triage.backends.script_passes import call
 from tvm_triage.formats.corrections import FOR_ONNX, Correction
 from tvm_triage.formats.format import Ability, Clues, Format
 from tvm_triage.formats.onnx.operators import OPERATORS
 from tvm_triage.worker.protocol import Code, ModelSource
-
-if TYPE_CHECKING:
-    from tvm_triage.formats.inputs import Source
-    from tvm_triage.formats.model import Model
-    from tvm_triage.formats.shapes import Shapes
 
 # For each back end: the import, the start of the call, and the keyword for shapes.
 IMPORTERS = {
@@ -30,16 +24,6 @@ class Onnx(Format):
     def recognises(self, clues: Clues) -> bool:
         return True
 
-    def load(self, source: Any, inputs: "Source | None", shapes: "Shapes | None", build: Build) -> "Model":
-        from tvm_triage.formats.onnx.loading import load_onnx
-
-        return load_onnx(source, inputs, shapes)
-
-    def control_models(self, build: Build) -> "list[Model]":
-        from tvm_triage.formats.onnx.loading import load_onnx, trivial_model
-
-        return [load_onnx(trivial_model(operator), {"x": [-1, 0, 1, 2]}, None) for operator in ("Relu", "Neg")]
-
     def importer(self, source: ModelSource, backend: Backend, arguments: Mapping[str, Any]) -> Importer:
         import_line, function, _ = IMPORTERS[backend.name]
         code = Code((import_line,), (call(function, "model", keywords=arguments),))
@@ -48,8 +32,8 @@ class Onnx(Format):
     def corrections(self, backend: Backend) -> tuple[Correction, ...]:
         return FOR_ONNX if backend.name == "relax" else ()
 
-    def shape_argument(self, backend: Backend) -> str:
-        return IMPORTERS[backend.name][2]
+    def shape_argument(self, backend: Backend) -> str | None:
+        return IMPORTERS[backend.name][2] if backend.name in IMPORTERS else None
 
 
 ONNX = Onnx()

@@ -5,21 +5,14 @@ import re
 import shutil
 from abc import abstractmethod
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tvm_triage.backends.backend import Backend
-from tvm_triage.backends.build import Build
 from tvm_triage.files import as_path, read_head, read_model_text
 from tvm_triage.formats.format import Clues, Format
 from tvm_triage.formats.program.pasted import plain_code
 from tvm_triage.worker.protocol import Code
-
-if TYPE_CHECKING:
-    from tvm_triage.formats.inputs import Source
-    from tvm_triage.formats.model import Model
-    from tvm_triage.formats.shapes import Shapes
 
 RELAY_FUNCTION = re.compile(r"\bdef\s@[^\s(]+\s*\(|\bfn\s\((?:%|\))")
 SAVED_JSON = re.compile(r'\s*\{\s*"root(?:_index)?"\s*:\s*\d+\s*,\s*"nodes"')
@@ -28,11 +21,6 @@ SAVED_JSON = re.compile(r'\s*\{\s*"root(?:_index)?"\s*:\s*\d+\s*,\s*"nodes"')
 
 class ProgramFormat(Format):
     backend: Backend
-
-    def load(self, source: Any, inputs: "Source | None", shapes: "Shapes | None", build: Build) -> "Model":
-        from tvm_triage.formats.program.loading import load_program
-
-        return load_program(self, source, inputs, shapes, build)
 
     @abstractmethod
     def copy_file(self, path: Path, to: Path) -> None:
@@ -58,9 +46,6 @@ class IrFormat(ProgramFormat):
     def recognises(self, clues: Clues) -> bool:
         return clues.saved_function == self.function_type or self.recognises_text(plain_code(clues.text))
 
-    def control_models(self, build: Build) -> "list[Model]":
-        return [self.load(text, {"x": [-1, 0, 1, 2]}, None, replace(build, entry=None)) for text in self.control_texts]
-
     def copy_file(self, path: Path, to: Path) -> None:
         if is_saved_json(path):  # It holds the weights, so it may be larger than any text.
             shutil.copyfile(path, to)
@@ -81,9 +66,6 @@ class FrameworkFormat(ProgramFormat):
     """If not, the importer is told the shapes of the inputs."""
     has_default_shapes = False
     """Whether the user's shapes or inputs may differ from the shapes in the file."""
-
-    def control_models(self, build: Build) -> "list[Model]":
-        return self.ir_format.control_models(build)
 
     def copy_file(self, path: Path, to: Path) -> None:
         shutil.copyfile(path, to)

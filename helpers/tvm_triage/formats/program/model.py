@@ -1,5 +1,6 @@
 """A model that only a worker can read. Here a cut is only described. The worker makes it as it loads the file."""
 
+from abc import abstractmethod
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -24,7 +25,40 @@ SEEDED_VALUES = "No reference could run this model, so each cut was given seeded
 MOST_INLINE_CHARACTERS, MOST_INLINE_LINES = 3000, 28
 
 
-class ProgramModel(Model):
+class FileModel(Model):
+    """A model that a worker evaluates from a file."""
+
+    file: ProgramFile
+    _known: dict[str, Value]
+
+    def reference(self) -> Reference:
+        return self._reference
+
+    def value(self, tensor: str) -> Value:
+        if tensor not in self._known and tensor in self.graph.producer:
+            self._known[tensor] = self._find_value(tensor)
+        if self._known.get(tensor) is None:
+            raise CutError(f"There is no value for {tensor} from {self.reference_name}.")
+        return self._known[tensor]
+
+    def spread(self) -> dict[str, Value]:
+        floats = tuple(name for name, value in self.inputs.items() if value.dtype.kind == "f")
+        return (self.file.evaluate(self.source(), self.inputs, floats).outputs or {}) if floats else {}
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return self.graph.outputs
+
+    @cached_property
+    def _reference(self) -> Reference:
+        return self.file.evaluate(self.source(), self.inputs)
+
+    @abstractmethod
+    def _find_value(self, tensor: str) -> Value:
+        """Return the value of a tensor that a node makes, or None."""
+
+
+class ProgramModel(FileModel):
     format: ProgramFormat
 
     def __init__(self, file: ProgramFile, graph: Graph, inputs: dict[str, Value], part: Cut | None = None) -> None:
@@ -32,15 +66,11 @@ class ProgramModel(Model):
         self.file, self._graph, self.inputs, self._part = file, graph, inputs, part
         self.name, self.format, self.reference_name = file.name, file.format, file.reference_name
         self._is_ir = isinstance(file.format, IrFormat)
-        self._known: dict[str, Value] = dict(inputs)
+        self._known = dict(inputs)
 
     @property
     def graph(self) -> Graph:
         return self._graph
-
-    @property
-    def output_names(self) -> tuple[str, ...]:
-        return self.graph.outputs
 
     def source(self) -> ModelSource:
         inputs = {name: self.graph.tensor(name) for name in self.graph.inputs}
@@ -140,20 +170,6 @@ class ProgramModel(Model):
         graph = Graph(rewired, tensors, tuple(fed.values()), tuple(outputs))
         return ProgramModel(self.file, graph, {name: self.value(tensor) for tensor, name in fed.items()}, part)
 
-    def reference(self) -> Reference:
-        return self._reference
-
-    def value(self, tensor: str) -> Value:
-        if tensor not in self._known and tensor in self.graph.producer:
-            self._known[tensor] = self._find_value(tensor)
-        if self._known.get(tensor) is None:
-            raise CutError(f"There is no value for {tensor} from {self.reference_name}.")
-        return self._known[tensor]
-
-    def spread(self) -> dict[str, Value]:
-        floats = tuple(name for name, value in self.inputs.items() if value.dtype.kind == "f")
-        return (self.file.evaluate(self.source(), self.inputs, floats).outputs or {}) if floats else {}
-
     def observed_graph(self) -> Graph:
         seen = {name: value for name, value in self._known.items() if isinstance(value, np.ndarray)}
         unknown = {name: type_of(value) for name, value in seen.items() if self.graph.tensor(name).shape is None}
@@ -163,10 +179,6 @@ class ProgramModel(Model):
         if not self._is_ir:
             return list(self.file.warnings)
         return [*self.file.warnings, SEEDED_VALUES if self.reference().outputs is None else OWN_REFERENCE]
-
-    @cached_property
-    def _reference(self) -> Reference:
-        return self.file.evaluate(self.source(), self.inputs)
 
     @cached_property
     def _text(self) -> str:

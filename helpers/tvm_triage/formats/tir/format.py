@@ -3,22 +3,15 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tvm_triage.backends import backend_of
 from tvm_triage.backends.backend import Backend, Importer
-from tvm_triage.backends.build import Build
 from tvm_triage.backends.kernels import KERNEL_BACKENDS, Kernels
 from tvm_triage.backends.relax import RELAX
 from tvm_triage.errors import InputError
 from tvm_triage.formats.format import Ability, Clues
 from tvm_triage.formats.program.format import IrFormat
 from tvm_triage.worker.protocol import Argument, Code, ModelSource
-
-if TYPE_CHECKING:
-    from tvm_triage.formats.inputs import Source
-    from tvm_triage.formats.model import Model
-    from tvm_triage.formats.shapes import Shapes
 
 CONTROL = """\
 @T.prim_func
@@ -56,13 +49,6 @@ class Tir(IrFormat):
     def check_backend(self, backend: Backend) -> None:
         if isinstance(backend, Kernels) and backend is not self.backend:
             raise InputError("TVMScript for TIR differs between these two TVMs, so this one cannot read the function.")
-
-    def load(self, source: Any, inputs: "Source | None", shapes: "Shapes | None", build: Build) -> "Model":
-        from tvm_triage.formats.tir.loading import load_tir
-        from tvm_triage.runtime.identity import identify
-
-        backend = KERNEL_BACKENDS[backend_of(identify(build.toolchain)).name]
-        return load_tir(Tir(backend), source, inputs, shapes, build)
 
     def importer(self, source: ModelSource, backend: Backend, arguments: Mapping[str, Any]) -> Importer:
         text = ", ".join(map(_argument, source.arguments))

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from tvm_triage.backends import backend_of
 from tvm_triage.backends.build import Build
+from tvm_triage.backends.kernels import KERNEL_BACKENDS
 from tvm_triage.errors import InputError
 from tvm_triage.formats.generated import candidates
 from tvm_triage.formats.inputs import Source, read_values
@@ -19,6 +21,7 @@ from tvm_triage.formats.tir.graph import graph_of, type_in
 from tvm_triage.formats.tir.model import Origin, TirModel, sizes_of
 from tvm_triage.runtime import toolchains
 from tvm_triage.runtime.exit_status import why_it_ended_early
+from tvm_triage.runtime.identity import identify
 from tvm_triage.runtime.jobs import run_job
 from tvm_triage.runtime.processes import WorkerSpec
 from tvm_triage.wording import listed
@@ -32,7 +35,8 @@ OLD_SCHEDULE = (
 )
 
 
-def load_tir(format_: Tir, source: Any, inputs: Source | None, shapes: Shapes | None, build: Build) -> TirModel:
+def load_tir(source: Any, inputs: Source | None, shapes: Shapes | None, build: Build) -> TirModel:
+    format_ = Tir(KERNEL_BACKENDS[backend_of(identify(build.toolchain)).name])
     worker = WorkerSpec.for_tvm(toolchains.resolve(build.toolchain))
     file = copied(format_, source, worker)
     job = ReadKernel(ModelSource(format_.name, str(file.path), entry=build.entry))

@@ -13,6 +13,7 @@ from tvm_triage.formats.generated import random_like
 from tvm_triage.formats.graph import Graph, Tensor
 from tvm_triage.formats.model import CutError, Expose, Flaw, Model, Reader, Reference
 from tvm_triage.formats.program.file import ProgramFile
+from tvm_triage.formats.program.model import FileModel
 from tvm_triage.formats.tir.accesses import Problem, bad_accesses
 from tvm_triage.formats.tir.cut import GIVEN, cut_function, pinned, tidied
 from tvm_triage.formats.tir.format import Tir
@@ -59,7 +60,7 @@ def sizes_of(function: Function, values: Mapping[str, Value]) -> dict[str, int]:
     return sizes
 
 
-class TirModel(Model):
+class TirModel(FileModel):
     format: Tir
     reference_name = "TVM's plainest build of the unscheduled function"
 
@@ -75,17 +76,13 @@ class TirModel(Model):
         self._origin, self.function, self.inputs, self._given_file = origin, function, inputs, file
         self.name, self.format = origin.name, origin.format
         self._sizes = dict.fromkeys(symbols_of(function), DEFAULT_SIZE) | dict(sizes) | sizes_of(function, inputs)
-        self._known: dict[str, Value] = dict(inputs)
+        self._known = dict(inputs)
         self._fitted: dict[object, tuple[ScheduleStep, ...]] = {}
         self._spent_edits: frozenset[object] = frozenset()
 
     @cached_property
     def graph(self) -> Graph:
         return graph_of(self.function)
-
-    @property
-    def output_names(self) -> tuple[str, ...]:
-        return self.graph.outputs
 
     def output_at(self, position: int) -> str:
         names = [parameter.name for parameter in self.function.parameters][position : position + 1]
@@ -98,7 +95,7 @@ class TirModel(Model):
             arguments.append(Argument(self._type(name), position, name in written, is_scalar))
         cut = None if self._given_file else Cut(self.graph.names, {})
         types = {name: self.graph.tensor(name) for name in inputs}
-        source = ModelSource(self.format.name, str(self._file.path), types, self.output_names, cut, self.function.entry)
+        source = ModelSource(self.format.name, str(self.file.path), types, self.output_names, cut, self.function.entry)
         return replace(source, arguments=tuple(arguments))
 
     def text(self) -> str:
@@ -166,20 +163,6 @@ class TirModel(Model):
             return found
         return found + [Flaw(text, spoils_results=True) for text in self._bad_accesses]
 
-    def reference(self) -> Reference:
-        return self._reference
-
-    def value(self, tensor: str) -> Value:
-        if tensor not in self._known and tensor in self.graph.producer:
-            self._known[tensor] = self._find_value(tensor)
-        if self._known.get(tensor) is None:
-            raise CutError(f"There is no value for {tensor} from {self.reference_name}.")
-        return self._known[tensor]
-
-    def spread(self) -> dict[str, Value]:
-        floats = tuple(name for name, value in self.inputs.items() if value.dtype.kind == "f")
-        return (self._file.evaluate(self.source(), self.inputs, floats).outputs or {}) if floats else {}
-
     def observed_graph(self) -> Graph:
         return self.graph
 
@@ -205,7 +188,7 @@ class TirModel(Model):
         return parse
 
     @cached_property
-    def _file(self) -> ProgramFile:
+    def file(self) -> ProgramFile:  # type: ignore[override]
         if self._given_file:
             return self._given_file
         file = ProgramFile(self.format, self.name, self._origin.worker)
@@ -226,7 +209,7 @@ class TirModel(Model):
     def _reference(self) -> Reference:
         if self._bad_accesses:
             return Reference(None, self._bad_accesses[0])
-        return self._file.evaluate(self.source(), self.inputs)
+        return self.file.evaluate(self.source(), self.inputs)
 
     @cached_property
     def _all_values(self) -> dict[str, Value]:

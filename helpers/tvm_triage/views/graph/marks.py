@@ -10,7 +10,7 @@ from tvm_triage.formats.graph import Graph
 from tvm_triage.probe.compare import BEYOND_MEASURE
 from tvm_triage.search.numerics import NodeError, Numerics
 
-Kind = Literal["culprit", "fault", "chain", "alike", "suspect", "exact", "near", "over", "far"]
+MarkKind = Literal["culprit", "fault", "chain", "alike", "suspect", "exact", "near", "over", "far"]
 HIDDEN_FAULT = (
     "The result is wrong, although the nodes look right here. To measure them, each tensor was made an output. "
     "That changes how TVM fuses and rewrites the nodes, and the fault did not occur in that build."
@@ -19,7 +19,7 @@ HIDDEN_FAULT = (
 
 @dataclass(frozen=True)
 class Mark:
-    kind: Kind
+    kind: MarkKind
     tag: str
 
 
