@@ -63,7 +63,7 @@ class LoadedCase:
 
 
 def timeout_for(model: Any, timeout: float | None) -> float | None:
-    """A Case brings its own time-out."""
+    """Return the given time-out, or else that of the Case."""
     return model._timeout if timeout is None and isinstance(model, LoadedCase) else timeout
 
 
@@ -76,7 +76,7 @@ def rebuilt(case: "Case", options: Mapping[str, Any]) -> "Case":
 
 
 def make_case(model: Any, inputs: Any, options: Options, as_given: bool = False) -> "Case":
-    """With `as_given`, a framework's model is not replaced by TVM's IR of it."""
+    """Load the model. With `as_given`, a framework's model is not replaced by TVM's IR of it."""
     refuse_unknown(options, Options)
     given = {name: value for name, value in options.items() if name in BuildOptions.__optional_keys__}
     if isinstance(model, LoadedCase):
@@ -116,7 +116,7 @@ def start_workers(build: Build, framework: str | None) -> None:
 
 
 def with_defaults(options: Mapping[str, Any]) -> dict[str, Any]:
-    """None stands for the default, which for log_debug is the environment's."""
+    """Drop the options that are None. The default of log_debug comes from the environment."""
     given = {name: value for name, value in options.items() if value is not None}
     return {"log_debug": os.environ.get("TVM_LOG_DEBUG")} | given
 
@@ -175,7 +175,7 @@ def _entry(entry: Any) -> str | None:
 
 
 def _importer_arguments(arguments: Any) -> dict[str, Any]:
-    """They become part of the recipe's text, so each value must read back from its repr."""
+    """Check that each value reads back from its repr, because it becomes part of the recipe's text."""
     if not isinstance(arguments, Mapping | None):
         raise InputError(f"The importer's arguments must be a dict such as {{'opset': 13}}, not {arguments!r}.")
     for name, value in (arguments or {}).items():

@@ -141,7 +141,7 @@ class Report:
             )
 
     def save_repaired(self, path: str | os.PathLike[str], remedy: Remedy | None = None) -> None:
-        """Writes the model of a remedy that changes it, by default of the first. It overwrites nothing."""
+        """Write the model of a remedy that changes it, by default of the first. This overwrites nothing."""
         models = self._state.repaired if self._state else {}
         model = models.get(remedy.file or "") if remedy else next(iter(models.values()), None)
         if model is None:
@@ -165,7 +165,7 @@ class Report:
         return made
 
     def outline(self) -> bytes | None:
-        """The ONNX model without its large weights, as Netron is given it."""
+        """Return the ONNX model without its large weights, as Netron is given it."""
         return self._state.case.model.outline() if self._state else None
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:

@@ -135,13 +135,13 @@ class TvmBackend(Backend):
 
     @abstractmethod
     def _load_on_board(self, build: Build, importer: Importer) -> Code:
-        """From the uploaded `library` to what _run() needs."""
+        """Write the lines that load the uploaded `library` for _run()."""
 
     @abstractmethod
     def _run(self, build: Build, importer: Importer) -> Code: ...
 
     def _build(self, build: Build) -> Code:
-        """The worker checks that TVM has a pass of each name before it runs this text."""
+        """Write the lines that build. The worker first checks that TVM has a pass of each name."""
         body = block("with target:", map(self._pass_line, build.enabled_passes)) if build.enabled_passes else []
         lines = in_contexts(build, body + ([] if build.stops_after == "passes" else self._compile_lines(build)))
         imports = ["import tvm", f"from tvm import {self.name}"]

@@ -44,7 +44,7 @@ class Kernels(TvmBackend):
         return replace(super().recipe(build, importer, facts), backend="tir")
 
     def plainest_recipe(self, importer: Importer) -> Recipe:
-        """The function with no schedule, built with every pass switched off that has a switch."""
+        """Write the recipe with no schedule, and with every pass switched off that has a switch."""
         build = block("with tvm.transform.PassContext(opt_level=0, config=config):", self._compile_lines(Build()))
         return replace(self.recipe(Build(), importer), build=Code(("import tvm",), (*ALL_SWITCHED_OFF, *build)))
 

@@ -42,7 +42,7 @@ passes += relax.pipeline.dataflow_lower_passes(target) + relax.pipeline.finalize
 
 
 def schedules_for_gpus(version: str) -> bool:
-    """Up to 0.23 tvm.compile does not, and nor may a checkout on its way to 0.24."""
+    """Return whether tvm.compile adds a GPU schedule. Up to 0.23 it does not, and a checkout of 0.24 may not."""
     numbers = tuple(map(int, re.findall(r"\d+", version)[:2]))
     return numbers > (0, 24) or (numbers == (0, 24) and "dev" not in version)
 

@@ -65,7 +65,7 @@ class Relay(TvmBackend):
         return replace(recipe, build=Code(recipe.build.imports, (PLAINEST_BUILD,)))
 
     def spell_target(self, target: str) -> str:
-        """A vendor's LLVM can default to the vendor's chip: plain llvm means RISC-V in T-Head's fork."""
+        """Add this machine's triple to plain llvm, which means RISC-V in T-Head's fork."""
         if target.split()[0] == "llvm" and "-mtriple" not in target and sys.platform == "linux":
             return target if machine() == "armv7l" else f"{target} -mtriple={machine()}-linux-gnu"
         return target
@@ -91,7 +91,7 @@ class Relay(TvmBackend):
         return NO_DOWNLOADS + super()._build(build)
 
     def _pass_line(self, name: str) -> str:
-        """Outside a sequence, TVM does not run the InferType that a pass requires."""
+        """Write the call of a pass. Outside a sequence, TVM does not run the InferType that a pass requires."""
         return f"mod = relay.transform.{name}()(relay.transform.InferType()(mod))"
 
     def _compile_lines(self, build: Build) -> list[str]:

@@ -109,7 +109,7 @@ def _further_cure(state: DiagnosisState, search: FailureSearch, cure: tuple[str,
 
 
 def can_check_again(state: DiagnosisState, search: FailureSearch) -> bool:
-    """A failure that no cut shows is checked too, because it may be one that comes and goes."""
+    """Return whether to repeat the failure. One that no cut shows may be one that comes and goes."""
     return search.can_be_smaller or search.needs_more_than_nodes
 
 

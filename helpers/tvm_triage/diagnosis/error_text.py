@@ -101,7 +101,7 @@ def explain_text(text: str, graph: Graph | None = None) -> Reading:
 
 
 def _priority(error: PastedError) -> tuple[bool, bool, int, bool]:
-    """The first error in full counts. A mistake in someone's script counts only if there is no other error."""
+    """Rank an error: the first complete one is best, and a mistake in someone's script is worst."""
     is_own_mistake = error.tool == PYTHON and error.place.stage is None
     return is_own_mistake, error.quoted, error.position, kind_of(error) is None
 
@@ -201,7 +201,7 @@ def _path_by_operators(graph: Graph, error: PastedError) -> list[str]:
 
 
 def _nodes_of(graph: Graph, operators: tuple[str, ...]) -> list[str]:
-    """An operator is either the model's own, such as Gather, or TVM's, such as take."""
+    """Find an operator's nodes. It is either the model's own, such as Gather, or TVM's, such as take."""
     present, wanted = {node.op for node in graph.nodes}, set()
     for operator in operators:
         wanted |= {operator} if operator in present else {op for op in present if comes_from(operator, op)}

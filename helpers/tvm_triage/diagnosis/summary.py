@@ -167,7 +167,7 @@ def _log_fields(diagnosis: Diagnosis) -> list[Field]:
 
 
 def suggested_log_spec(toolchain: ToolchainInfo, finding: Finding | None) -> str:
-    """Our own log is short, so without a debug build all of it is suggested."""
+    """Suggest a TVM_LOG_DEBUG value. Without a debug build, it asks for all of our own log, which is short."""
     if not toolchain.debug_logging:
         return "DEFAULT=1"
     stage, pass_name = (finding.stage, finding.pass_name) if finding else (None, None)

@@ -4,7 +4,7 @@ import numpy as np
 
 from tvm_triage.diagnosis.findings import Finding
 from tvm_triage.diagnosis.state import DiagnosisState
-from tvm_triage.formats.model import CutError, Model, type_of
+from tvm_triage.formats.model import Model, type_of
 from tvm_triage.probe.judge import judge
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.search.controls import about_unknown_pass, refuse_a_useless_build, unknown_passes
@@ -115,10 +115,7 @@ def _inputs_behind(model: Model, tensor: str) -> list[str]:
 
 
 def _described(model: Model, tensor: str) -> str:
-    try:
-        value = model.value(tensor)
-    except CutError:
-        return tensor
+    value = model.value_or_none(tensor)
     if not isinstance(value, np.ndarray):
         return tensor
     is_short = value.dtype.kind in "iu" and 0 < value.size <= MOST_VALUES_SHOWN

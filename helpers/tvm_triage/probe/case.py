@@ -55,7 +55,7 @@ class Case:
         return self.fitting_steps(self.build.schedule) if self.origin else self.build.schedule
 
     def fitting_steps(self, steps: tuple[ScheduleStep, ...]) -> tuple[ScheduleStep, ...]:
-        """A step may need what the script has registered, such as an intrinsic for tensorize."""
+        """Return the steps that apply to this model, after the script has registered what they may need."""
         return self.model.fitting_steps(steps, needs_of(self.build.setup))
 
     @property

@@ -18,7 +18,7 @@ LOOKS_LIKE_AN_ERROR = re.compile(r"error|fail|\[E\]", re.I)
 
 
 def probe_command(case: Case, timeout: float) -> Outcome:
-    """The command fails if its status is not 0, or, given a fail_regex, if its output matches that."""
+    """Run the command. It fails if its status is not 0, or, with a fail_regex, if its output matches that."""
     arguments = tuple(part.replace("{}", case.model.source().path) for part in case.build.command)
     with run_job(REFERENCE, RunCommand(arguments, str(Path.cwd()), dict(os.environ)), timeout=timeout) as result:
         outcome = Outcome(seconds=result.seconds)

@@ -166,7 +166,7 @@ def _probe_tvm(
 
 
 def _add_target_notes(case: Case, outcome: Outcome, gate: Gate) -> None:
-    """A GPU build that has lost its kernels is no cure, so if passes were skipped it counts as a failure."""
+    """Say what was not checked for this target. If skipping passes loses a GPU kernel, that is a failure."""
     outcome.notes += what_is_not_checked(case.build, case.target_facts)
     if outcome.left_on_host:
         outcome.notes.append(f"There is no GPU kernel for {listed(outcome.left_on_host)}, so TVM built it for the CPU.")
@@ -191,14 +191,14 @@ def _job(
 
 
 def _packed_type(case: Case) -> str | None:
-    """numpy keeps one such element in a byte and TVM keeps several, so a copy fails through no node's fault."""
+    """Return a dtype of the model that TVM packs into bytes. numpy does not, so such a tensor cannot be copied."""
     graph = case.model.graph
     types = (graph.tensor(name).dtype for name in (*case.model.inputs, *case.model.output_names))
     return next((dtype for dtype in types if dtype in ("int2", "uint2", "int4", "uint4")), None)
 
 
 def _by_name(case: Case, result: Value) -> dict[str, Value]:
-    """TVM returns a single output without a list, and its graph executor flattens sequences."""
+    """Name TVM's results. It returns a single output without a list, and its graph executor flattens sequences."""
     names = case.model.output_names
     if len(names) == 1:
         return {names[0]: result[0] if isinstance(result, list) and len(result) == 1 else result}

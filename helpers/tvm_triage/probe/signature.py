@@ -15,7 +15,7 @@ UNSUPPORTED = re.compile(r"The following operators are not (?:supported for fron
 
 
 def masked(line: str, names: Container[str]) -> str:
-    """For a message's first line; the rest is often IR. `names` are the model's own nodes and tensors."""
+    """Remove shapes, counters and the model's own `names` from the first line of a message."""
     if found := UNSUPPORTED.search(line):
         return line[: found.start(1)]
     while (shorter := BRACKETED.sub(_inside, line)) != line:
@@ -38,7 +38,7 @@ def unsupported_operators(message: str) -> list[str]:
 
 
 def _inside(brackets: re.Match[str]) -> str:
-    """Brackets hold shapes and operands, except where they hold one operator, as in Op(tir.atan)."""
+    """Drop what is in brackets, unless it is one operator, as in Op(tir.atan)."""
     operator = OPERATOR.fullmatch(brackets[0][1:-1])
     return f" {operator[0]} " if operator else ""
 

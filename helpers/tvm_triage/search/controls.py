@@ -46,7 +46,7 @@ def refuse_a_useless_build(probe: Prober, case: Case, failure: Outcome) -> bool:
 
 
 def own_passes_fail_on_any_model(oracle: Oracle) -> bool:
-    """If a search with the user's own passes has left one node, return whether other nodes fail in the same way."""
+    """Return whether the user's own passes fail on any node, as they do on the one node that is left."""
     build = oracle.best.case.build
     if not build.has_own_passes or len(oracle.best.nodes) != 1 or oracle.failure.stage == "import":
         return False

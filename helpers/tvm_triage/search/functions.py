@@ -22,7 +22,7 @@ class Function:
 
 
 def failing_function(probe: Prober, failing: Failing) -> Function | None:
-    """Spans do not survive TVM's passes, so each node is built alone to see which kernels it becomes."""
+    """Find the failing function and its nodes. Passes drop spans, so each node is built alone to see its kernels."""
     outcome = failing.outcome
     if outcome.symptom != "hang":
         outcome = probe(failing.case, detail=True, each_function=True)
@@ -53,6 +53,6 @@ def _is_part(probe: Prober, failing: Failing, node: str, function: Lowered) -> b
 
 
 def _words(function: Lowered) -> set[str]:
-    """Relax numbers its PrimFuncs and joins their names when it fuses them."""
+    """Return the words in a function's name. Relax numbers its PrimFuncs, and joins their names to fuse them."""
     names = "_".join(function.operators)
     return set(re.findall(r"[a-z]+", names.lower())) - {"fused", "layout", "transform"}

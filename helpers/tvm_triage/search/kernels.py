@@ -57,7 +57,7 @@ def marked_kernel(model: Model, reduced: Failing) -> Kernel | None:
 
 
 def kernel_text(function_text: str, trace: Trace | None) -> str | None:
-    """Relay's fused function is no TIR yet. Its kernels are in the module from which the code is generated."""
+    """Return the TIR of the failing function. On Relay, only the module before code generation has it."""
     runs = [run for run in trace.runs if run.name.endswith(FIRST_PASS_OF_A_BUILD)] if trace else []
     texts = [function_text, *(trace.snapshots[run.before] for run in runs[-1:] if trace)]
     return next((text for text in texts if KERNELS.recognises(Clues(text=text))), None)

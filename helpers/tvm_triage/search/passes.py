@@ -47,13 +47,13 @@ class PassBisection:
 
 
 def bisect_passes(probe: Prober, case: Case, failure: Outcome) -> PassBisection:
-    """`failure` is the case's outcome, with its trace."""
+    """Find the first bad pass and the cure. `failure` is the case's outcome, with its trace."""
     assert failure.trace
     return _with_switch(probe, case, failure.trace, _Search(probe, case, failure, failure.trace).run())
 
 
 def _with_switch(probe: Prober, case: Case, trace: Trace, found: PassBisection) -> PassBisection:
-    """Without VectorizeLoop, no code can be generated for a vectorised loop. Switched off, it makes that loop plain."""
+    """Add an option that cures the failure. The build cannot skip VectorizeLoop, but it can switch it off."""
     for name, switch in ((name, switch_of(name)) for name in found.needed):
         if switch and not probe(case.with_build(config=case.build.config | {switch: True})).failed:
             run = next(((name, run.occurrence) for run in trace.runs if run.name == name and run.is_busy), None)
@@ -82,7 +82,7 @@ class _Search:
         return PassBisection(first_bad, tuple(cure), needed, tuple(skipped))
 
     def _skip_all_that_can_be(self) -> list[str]:
-        """A pass that changed nothing may do the same harm once another is skipped, so each round takes a new trace."""
+        """Return the optional passes. Each round takes a new trace, because an idle pass may begin to do harm."""
         skipped: list[str] = []
         trace: Trace | None = self._trace
         while new := [name for name in _active_passes(trace) if name not in self._alone]:
@@ -103,7 +103,7 @@ class _Search:
         return self._grow(self._grow(skipped, more[: len(more) // 2]), more[len(more) // 2 :])
 
     def _first_bad_run(self, optional: list[str]) -> tuple[str, int]:
-        """Up to the limit, a gated build runs as the traced one did, so the limit counts the runs of the trace."""
+        """Bisect over the runs in the trace. Up to its limit, a gated build runs just as the traced one did."""
         runs = [run for run in self._trace.runs if run.stage == "build" and run.name in optional]
         good, bad = 0, len(runs)
         while bad - good > 1:

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from tvm_triage.formats.graph import UNKNOWN, Tensor
-from tvm_triage.formats.model import CutError, Model, type_of
+from tvm_triage.formats.model import Model, type_of
 from tvm_triage.probe.outcome import Outcome
 
 FaultKind = Literal["lost shape", "wrong shape", "wrong dtype"]
@@ -63,7 +63,7 @@ def type_faults(model: Model, outcome: Outcome, kinds: Iterable[FaultKind] | Non
 
 
 def is_made_by_cutting(fault: TypeFault, cut: Model, outcome: Outcome, whole: Model) -> bool:
-    """Return whether a cut may lose a shape only because we froze a size, or had no name for one."""
+    """Return True if our own cut, and not TVM, may have caused the lost shape."""
     if fault.kind != "lost shape" or not any(map(cut.flow.is_symbolic, cut.inputs)):
         return False
     read = {tensor for name in cut.graph.ancestors([fault.node]) for tensor in cut.graph.node(name).inputs}
@@ -120,14 +120,11 @@ class _Types:
         return "wrong dtype" if is_wrong and "wrong dtype" in self._kinds else None
 
     def _right(self, tensor: str) -> Tensor | None:
-        try:
-            value = self._model.value(tensor)
-        except CutError:
-            return None
+        value = self._model.value_or_none(tensor)
         return type_of(value) if isinstance(value, np.ndarray) else None
 
     def _new_symbols(self, name: str) -> tuple[NewSymbol, ...]:
-        """TVM gives different symbols the same name, so each is known by the node before which it does not occur."""
+        """Find the node at which each symbol first occurs. TVM gives the same name to different symbols."""
         graph, types = self._graph, self._in_tvm
         wanted = _symbols(types, graph.node(name).inputs) - _symbols(types, self._model.inputs)
         found: list[NewSymbol] = []

@@ -31,7 +31,7 @@ def optional_pass(evidence: Evidence) -> Explanation | None:
 
 
 def depends_on_target(evidence: Evidence) -> Explanation | None:
-    """Ask this machine's CPU for a further opinion."""
+    """Say whether the same nodes also fail for this machine's CPU."""
     build, finding = evidence.reduced.build, evidence.finding
     if (build.target == Build.target and not build.board) or finding.stage == "import" or finding.symptom == "hang":
         return None
@@ -53,4 +53,4 @@ def rejected_source(evidence: Evidence) -> Explanation | None:
     language = evidence.outcome.rejected_language
     if language is None:
         return None
-    return Explanation(f"The error is the {language} compiler's: it rejects the source that TVM generated.")
+    return Explanation(f"The {language} compiler rejects the source that TVM generated.")

@@ -11,7 +11,7 @@ OPSET = re.compile(r"opset|version \d+ of", re.I)
 
 
 def unreadable_constant(evidence: Evidence) -> Explanation | None:
-    """A Constant is not a node of the graph, so the culprit is only the node that reads it."""
+    """Explain an import that stops at a Constant. That is no node of our graph, so the culprit is its reader."""
     name, constants = evidence.outcome.node, evidence.reduced.model.plain_constants()
     if name not in constants or evidence.outcome.pass_name:
         return None

@@ -40,7 +40,7 @@ def data_dependent_shape(evidence: Evidence) -> Explanation | None:
 
 
 def _is_the_cause(evidence: Evidence, node: Node, origin: Origin) -> bool:
-    """A dynamic node may be among the culprits by chance, so a probe decides, or else TVM's error."""
+    """Return whether the failure needs this dynamic shape. A probe decides, or else TVM's error does."""
     is_named = is_about_dynamic_shapes(evidence.outcome)
     if origin.kind != "shape tensor":
         return is_named

@@ -30,7 +30,7 @@ def first_wrong_type(evidence: Evidence) -> Explanation | None:
 
 
 def references_differ(evidence: Evidence) -> Explanation | None:
-    """An error can follow from a shape that only the first reference gives."""
+    """Explain an error that follows from a shape which only the first reference gives."""
     model, types = evidence.whole.model, evidence.typed.types
     if evidence.outcome.symptom != "error" or not evidence.finding.bisected or len(evidence.culprits) < 2:
         return None
@@ -49,7 +49,7 @@ def references_differ(evidence: Evidence) -> Explanation | None:
 
 
 def lost_shape(evidence: Evidence) -> Explanation | None:
-    """A shape that depends on the data was never known, and has a rule of its own."""
+    """Explain a shape that TVM loses. A shape that depends on the data has a rule of its own."""
     fault, graph, flow = next(iter(evidence.type_faults("lost shape")), None), evidence.graph, evidence.flow
     if fault is None or (fault.tensor in flow.dynamic and not flow.is_symbolic(fault.tensor)):
         return None
