@@ -9,10 +9,11 @@ import pytest
 import tvm_triage as tt
 from support import model_of
 from tvm_triage.cli import main
-from tvm_triage.diagnosis import causes, remedies
-from tvm_triage.diagnosis.remedies.proposal import Proposal
-from tvm_triage.diagnosis.remedies.verify import Verifier
-from tvm_triage.probe.prober import Prober
+from tvm_triage.diagnosis import causes
+from tvm_triage.diagnosis.fixes import catalogue
+from tvm_triage.diagnosis.fixes.catalogue import Entry
+from tvm_triage.diagnosis.fixes.failure import Turn
+from tvm_triage.diagnosis.fixes.fix import model_fix
 from tvm_triage.runtime.scripts import run_script
 from tvm_triage.runtime.toolchains import resolve
 
@@ -71,11 +72,11 @@ def test_a_rule_or_a_remedy_that_raises_is_named_and_costs_nothing_else(monkeypa
     def broken_rule(evidence):
         raise IndexError("rule")
 
-    def broken_remedy(situation):
+    def broken_remedy(failure):
         raise KeyError("remedy")
 
     monkeypatch.setattr(causes, "RULES", [broken_rule, *causes.RULES])
-    monkeypatch.setattr(remedies, "REMEDIES", [("model", broken_remedy), *remedies.REMEDIES])
+    monkeypatch.setattr(catalogue, "CATALOGUE", [Entry(broken_remedy, "model", Turn.FIRST), *catalogue.CATALOGUE])
     report = tt.diagnose(model_of(POW), {"x": X}, progress=False)
     rule, remedy = report.warnings
     assert "broken_rule" in rule and "IndexError" in rule and "broken_remedy" in remedy
@@ -92,37 +93,56 @@ def test_verbose_logs_the_cuts(tmp_path, caplog):
     assert "Cut to Pow#1: same failure" in caplog.messages
 
 
-def test_a_remedy_that_is_right_only_on_the_given_values_is_not_verified(monkeypatch):
+def only_fixes(monkeypatch, given, **graphs):
+    """Make the catalogue one function and one line. It proposes to replace the model with each of these graphs."""
+
+    def replacements(failure):
+        for title, graph in graphs.items():
+            yield model_fix(title, lambda model, graph=graph: tt.Case(model_of(graph), given)._case.model)
+
+    monkeypatch.setattr(catalogue, "CATALOGUE", [Entry(replacements, "model", Turn.FIRST)])
+
+
+def test_one_new_fix_serves_a_diagnosis_and_a_repair(monkeypatch):
+    def multiply(failure):
+        product = tt.Case(model_of("g (float[2,3] x) => (float[2,3] y) { y = Mul(x, x) }"), {"x": X})._case.model
+        yield model_fix(f"Multiply in place of {failure.finding.culprits[0]}", lambda model: product)
+
+    monkeypatch.setattr(catalogue, "CATALOGUE", [Entry(multiply, "model", Turn.WITH_NODES)])
+    report = tt.diagnose(model_of(POW), {"x": X}, progress=False)
+    assert [(r.title, r.verified) for r in report.finding.remedies] == [("Multiply in place of Pow#0", True)]
+    repair = report.repair(progress=False)
+    assert repair.repaired and [step.title for step in repair.steps] == ["Multiply in place of Pow#0"]
+
+
+def test_a_remedy_that_is_right_only_on_some_values_is_not_verified(monkeypatch):
     given = {"x": np.float32([[0, 2, 2], [2, 0, 0]])}
-
-    def squares(situation):
-        for operator in ("Add", "Mul"):
-            graph = f"g (float[2,3] x) => (float[2,3] y) {{ y = {operator}(x, x) }}"
-            yield Proposal(operator, model=tt.Case(model_of(graph), given)._case.model)
-
-    monkeypatch.setattr(remedies, "REMEDIES", [("model", squares)])
-    product, total = tt.diagnose(model_of(POW), given, progress=False).finding.remedies
-    assert (product.title, product.verified, total.verified, total.checked, total.file) == (
-        "Mul",
-        True,
-        False,
-        None,
-        None,
-    )
+    graph = "g (float[2,3] x) => (float[2,3] y) <float most = {1000}> { %s }"
+    nodes = {"Add": "y = Add(x, x)", "Min": "s = Mul(x, x)  y = Min(s, most)", "Mul": "y = Mul(x, x)"}
+    only_fixes(monkeypatch, given, **{title: graph % text for title, text in nodes.items()})
+    product, total, clipped = tt.diagnose(model_of(POW), given, progress=False).finding.remedies
+    assert (product.title, product.verified) == ("Mul", True)
+    assert (total.verified, total.checked, total.file) == (False, None, None)
     assert total.result.endswith("but fails on others")
+    assert not clipped.verified and clipped.result.endswith("but fails on large values")
 
 
-def test_a_change_that_holds_at_one_size_is_pinned_and_one_that_holds_at_others_is_not():
-    graph = "g (float[n] x) => (float[1] y) <float count = {4}> { %s }"
-    whole, by_sum, by_four = (
-        tt.Case(model_of(graph % nodes), {"x": [1.0, 2.0, 3.0, 4.0]})._case
-        for nodes in (
-            "s = ReduceSum(x)  y = Neg(s)",
-            "s = Neg(x)  y = ReduceSum(s)",
-            "s = ReduceMean(x)  t = Mul(s, count)  y = Neg(t)",
-        )
+@pytest.mark.parametrize(
+    ("nodes", "shape"),
+    [
+        ("y = ReduceSum(s)", ("n",)),
+        ("m = ReduceMean(s)  y = Mul(m, count)", (4,)),
+        ("a = ReduceSum(s)  n = Size(x)  f = Cast<to=1>(n)  b = Min(f, count)  c = Mul(a, b)  y = Div(c, count)", (4,)),
+    ],
+    ids=["right at all sizes", "right at one size", "wrong only at smaller sizes"],
+)
+def test_a_remedy_that_is_wrong_at_another_size_is_pinned(monkeypatch, nodes, shape):
+    given, graph = (
+        {"x": np.float32([1, 2, 3, 4])},
+        "g (float[n] x) => (float[1] y) <int64 two = {2}, float count = {4}>",
     )
-    verify = Verifier(Prober(), whole)
-    assert verify(by_sum).reach == "other sizes"
-    found = verify(by_four)
-    assert (found.reach, found.holds, found.case.model.graph.tensor("x").shape) == ("pinned", True, (4,))
+    only_fixes(monkeypatch, given, Sum=f"{graph} {{ s = Mul(x, x)  {nodes} }}")
+    report = tt.diagnose(model_of(graph + "{ s = Pow(x, two)  y = ReduceSum(s) }"), given, progress=False)
+    (remedy,) = report.finding.remedies
+    assert remedy.verified and report._state.repaired[remedy.file].graph.tensor("x").shape == shape
+    assert ("pin the input shapes" in remedy.title) == (shape == (4,)) != ("of another size" in remedy.result)

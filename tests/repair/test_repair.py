@@ -55,7 +55,15 @@ def test_two_failures_take_two_steps_and_the_build_holds_at_another_size():
     repair = tt.repair(model_of(TWO_FAULTS), {"x": floats(3, 2)}, progress=lambda now: chains.append(len(now.steps)))
     assert [(step.kind, step.nodes) for step in repair.steps] == [("model", ("cube",)), ("model", ("angle",))]
     assert repair.keeps_dynamic_shapes and {0, 1, 2} <= set(chains)
-    assert [trial["kind"] for trial in repair.to_json()["trials"]] == ["given", "other values", *["other sizes"] * 2]
+    trials = repair.to_json()["trials"]
+    assert {trial["kind"] for trial in trials} == {
+        "given",
+        "other values",
+        "large values",
+        "tiny values",
+        "other sizes",
+    }
+    assert {0, 1, 2, 3, 4, 301} <= {trial["inputs"]["x"]["shape"][0] for trial in trials}
     x = floats(9, 2)
     result, wrong_width, wrong_dtype = results_of(repair, x, floats(3, 4), x.astype(np.float64))
     np.testing.assert_allclose(result, np.arctan(x**3), atol=2e-3)

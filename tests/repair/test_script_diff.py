@@ -10,7 +10,7 @@ import pytest
 import tvm_triage as tt
 from support import model_of
 from tvm_triage.backends.build import Build
-from tvm_triage.diagnosis.repair.script_diff import script_diff
+from tvm_triage.diagnosis.fixes.script_diff import script_diff
 from tvm_triage.formats.onnx.loading import load_onnx, trivial_model
 from tvm_triage.probe.case import Case
 from tvm_triage.worker.capture.messages import Expression, ScriptPass

@@ -7,8 +7,7 @@ import pytest
 
 import tvm_triage as tt
 from support import model_of
-from tvm_triage.diagnosis import remedies
-from tvm_triage.diagnosis.remedies import targets
+from tvm_triage.diagnosis.fixes import builds, catalogue, models, remedies
 
 pytestmark = pytest.mark.tvm
 
@@ -20,7 +19,7 @@ REDUCTION = model_of("g (float[4,8] x) => (float[1,8] y) { s = Softmax(x) y = Re
 
 def remedies_from(monkeypatch, propose, model, target):
     report = tt.diagnose(model, target=target, quick=True, progress=False)
-    monkeypatch.setattr(remedies, "REMEDIES", [entry for entry in remedies.REMEDIES if entry[1] is propose])
+    monkeypatch.setattr(catalogue, "CATALOGUE", [entry for entry in catalogue.CATALOGUE if entry.propose is propose])
     remedies.try_remedies(report._state, report._state.searches[0])
     assert not [warning for warning in report.warnings if "skipped" in warning]
     return report.finding.remedies
@@ -35,18 +34,18 @@ def test_a_build_that_loses_its_kernels_is_no_cure():
 
 
 def test_float32_for_a_target_without_float64_is_only_built(monkeypatch):
-    (remedy,) = remedies_from(monkeypatch, targets.supported_dtype, DOUBLE, "webgpu")
+    (remedy,) = remedies_from(monkeypatch, models.supported_dtype, DOUBLE, "webgpu")
     assert remedy.title == "Use float32 in place of float64 in the whole model"
     assert (remedy.checked, remedy.verified, remedy.result) == ("built", False, "built, not run")
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 def test_float32_for_c_changes_the_inputs_and_is_verified(monkeypatch):
-    (remedy,) = remedies_from(monkeypatch, targets.supported_dtype, HALF, "c")
+    (remedy,) = remedies_from(monkeypatch, models.supported_dtype, HALF, "c")
     assert remedy.verified and remedy.title.endswith("also for its inputs and outputs")
 
 
 def test_only_the_failing_function_gets_the_fallback_rule(monkeypatch):
-    (remedy,) = remedies_from(monkeypatch, targets.fallback_schedule, REDUCTION, "opencl")
+    (remedy,) = remedies_from(monkeypatch, builds.fallback_schedule, REDUCTION, "opencl")
     assert remedy.checked == "built" and "dlight.gpu.Fallback()" in remedy.code
     assert remedy.title.startswith("Schedule fused_") and "softmax" not in remedy.title + remedy.code

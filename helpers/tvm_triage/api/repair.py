@@ -25,7 +25,8 @@ def repair(
 ) -> "Repair":
     """Get a model running in TVM: apply remedies, the smallest first, until it builds and matches the reference.
 
-    The arguments are those of diagnose(). The model's files are never changed: save() the result to get build.py.
+    The arguments are those of diagnose(). After Ctrl-C or a budget, the result holds the steps that helped so far.
+    The model's files are never changed: save() the result to get build.py.
     """
     should_stop = stop_condition(budget, stop)
     with pool.closed_on_interrupt():
@@ -36,7 +37,7 @@ def repair(
 
 def repair_case(case: "Case", progress: "bool | Watcher", **how: Any) -> "Repair":
     from tvm_triage.api.repaired import Repair
-    from tvm_triage.diagnosis.repair import run
+    from tvm_triage.diagnosis.fixes.repair import repair as repair_of
 
     with watching(progress) as watcher:
-        return Repair(run.repair(case, watcher=watcher, **how))
+        return Repair(repair_of(case, watcher=watcher, **how))

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from tvm_triage.api.report import Report
-from tvm_triage.diagnosis.repair.result import RepairStep
-from tvm_triage.diagnosis.repair.run import RepairState
-from tvm_triage.diagnosis.repair.summary import as_json, summary
+from tvm_triage.diagnosis.fixes.repair import RepairState
+from tvm_triage.diagnosis.fixes.result import RepairStep
+from tvm_triage.diagnosis.fixes.summary import as_json, summary
 from tvm_triage.export.writing import free_folder, write_folder
 from tvm_triage.runtime import pool
 
@@ -34,8 +34,7 @@ class Repair:
     @property
     def remaining(self) -> Report | None:
         """If there is no repair: the report on the failure that is left after the steps."""
-        state = self._state.remaining
-        return Report(state.diagnosis, state) if state else None
+        return Report(self.result.remaining, self._state.remaining) if self.result.remaining else None
 
     def to_json(self) -> dict[str, Any]:
         """Return what `tvm-triage repair --json` prints."""

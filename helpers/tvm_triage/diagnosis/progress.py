@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tvm_triage.diagnosis.findings import Diagnosis
-from tvm_triage.diagnosis.repair.result import RepairStep
+from tvm_triage.diagnosis.fixes.result import RepairStep
 from tvm_triage.formats.graph import Graph
 
 logger = logging.getLogger(__name__)

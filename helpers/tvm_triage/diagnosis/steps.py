@@ -9,7 +9,7 @@ from typing import Generic, TypeVarTuple
 
 from tvm_triage.diagnosis import analyse, edge_values, inside_kernel, locate, other_functions, validity
 from tvm_triage.diagnosis.conclusion import show_so_far
-from tvm_triage.diagnosis.remedies import complete_remedies, try_remedies
+from tvm_triage.diagnosis.fixes.remedies import complete_remedies, try_remedies
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
 from tvm_triage.runtime.stopping import Stopped, raise_if_stopped, stopping_when
 from tvm_triage.wording import counted

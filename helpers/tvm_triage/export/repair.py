@@ -1,8 +1,9 @@
 """The folder that a repair writes."""
 
-from tvm_triage.diagnosis.repair.result import RepairResult
-from tvm_triage.diagnosis.repair.run import RepairState
-from tvm_triage.diagnosis.repair.summary import ABOUT_DIFF, facts, headline
+from tvm_triage.diagnosis.fixes.repair import RepairState
+from tvm_triage.diagnosis.fixes.result import RepairResult
+from tvm_triage.diagnosis.fixes.summary import ABOUT_DIFF, facts, headline
+from tvm_triage.diagnosis.summary import summary
 from tvm_triage.export.bundle import gather
 from tvm_triage.export.markdown import block, plain
 
@@ -11,13 +12,13 @@ USAGE = 'from build import load\n\nrun = load()\noutputs = run({"name of an inpu
 
 
 def repair_files(state: RepairState) -> dict[str, bytes]:
-    """Without a repair, the folder holds the bundle of the failure that remains."""
+    """Return the files by name. Without a repair, they are the bundle of the failure that remains, if it has one."""
     has_failure = state.remaining and state.remaining.diagnosis.findings
     files = gather(state.remaining).files if state.remaining and has_failure else state.files
-    return files | {PAGE: _page(state.result).encode(errors="backslashreplace")}
+    return files | {PAGE: _page(state.result, bool(has_failure)).encode(errors="backslashreplace")}
 
 
-def _page(result: RepairResult) -> str:
+def _page(result: RepairResult, has_bundle: bool) -> str:
     parts = [f"# {plain(headline(result))}", plain(str(result.toolchain or ""))]
     parts += ["\n".join(f"- **{label.capitalize()}:** {plain(text)}" for label, text in facts(result))]
     parts += [block(USAGE, "python")] if result.repaired else []
@@ -29,8 +30,6 @@ def _page(result: RepairResult) -> str:
     if result.warnings:
         parts += ["## Warnings", "\n".join(f"- {plain(warning)}" for warning in result.warnings)]
     if result.remaining and result.remaining.findings:
-        parts += [
-            "## The failure that remains",
-            "The other files in this folder are its bug report. Start with issue.md.",
-        ]
+        parts += ["## The failure that remains", block(summary(result.remaining), "text")]
+        parts += ["The other files in this folder are its bug report. Start with issue.md."] if has_bundle else []
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from functools import cached_property
+from itertools import islice
+from typing import Literal
 
 import numpy as np
 
 from tvm_triage.errors import InputError
-from tvm_triage.formats.generated import candidates
+from tvm_triage.formats.generated import candidates, in_other_magnitudes
 from tvm_triage.formats.graph import UNKNOWN, Dim, Graph
 from tvm_triage.formats.model import Model, type_of
 from tvm_triage.formats.shapes import is_size
@@ -16,26 +18,70 @@ from tvm_triage.worker.arrays import Value
 
 SEED = 1
 """Inputs that are generated for a search have the seed 0."""
-MOST_SIZINGS = 8
+MOST_APART = 6
+"""So many dimensions are varied one by one."""
+LONG, MOST_LONG_ELEMENTS, MOST_LONG_NODES = 301, 2**16, 100
+"""A size that no 8-bit integer holds. Only a small model is tried with it."""
 
 Inputs = dict[str, Value]
 Size = tuple[str, int] | str
-"""A symbolic dimension's name. One without a name is known by its input and its axis."""
+"""The name of a symbolic dimension. If it has none, the name of its input and its axis."""
+TrialKind = Literal["given", "other values", "large values", "tiny values", "other sizes", "invalid sizes"]
+"""The reference rejects invalid sizes, so build.py must too."""
 
 
 @dataclass(frozen=True)
 class Dimension:
-    """A symbolic dimension of the inputs."""
+    """A symbolic dimension of the inputs, and the sizes that a build takes for it."""
 
     key: Size
     size: int
     """In the model's present inputs."""
     axes: tuple[tuple[str, int], ...]
     """Each input that has it, with the axis."""
+    low: int = 0
+    high: int | None = None
+    problem: str = ""
+    """What went wrong outside these limits."""
 
     @property
     def name(self) -> str:
         return self.key if isinstance(self.key, str) else f"axis {self.key[1]} of {self.key[0]}"
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.low == self.high
+
+    def pinned(self) -> "Dimension":
+        return replace(self, low=self.size, high=self.size)
+
+    def size_in(self, model: Model) -> int:
+        name, axis = self.axes[0]
+        return int(model.inputs[name].shape[axis])
+
+    def allows(self, size: int) -> bool:
+        return self.low <= size and (self.high is None or size <= self.high)
+
+    def without(self, bad: int, good: Collection[int], problem: str) -> "Dimension":
+        """Leave out a bad size, and all sizes up to the nearest good one.
+
+        Pin the size if that side has a limit already. The bad sizes then lie between the good ones.
+        """
+        if bad == self.size:
+            return self
+        limited = replace(self, problem=problem)
+        if bad < self.size and self.low <= 1:
+            return replace(limited, low=min(size for size in (self.size, *good) if size > bad) if bad else 1)
+        if bad > self.size and self.high is None:
+            return replace(limited, high=max(size for size in (self.size, *good) if size < bad))
+        return limited.pinned()
+
+    def __str__(self) -> str:
+        return range_text(self.name, self.low, self.high)
+
+
+def range_text(name: str, low: int, high: int | None) -> str:
+    return f"{name} = {low}" if low == high else f"{name} >= {low}" if high is None else f"{low} <= {name} <= {high}"
 
 
 def dimensions(model: Model) -> list[Dimension]:
@@ -44,31 +90,77 @@ def dimensions(model: Model) -> list[Dimension]:
     return [Dimension(key, sizes[key], tuple(place for dim, place in places if dim == key)) for key in sizes]
 
 
-def with_other_values(model: Model) -> Model | None:
-    """Return the model with other values of the same shapes, or None if the reference accepts none that we try."""
-    drawn = list(_generated(model, _sizes(model)))
-    only_floats = [{n: new[n] if _is_float(old) else old for n, old in model.inputs.items()} for new in drawn[:1]]
-    return _first_valid(model, [*drawn[:1], *only_floats, _nearby(model.inputs), *drawn[1:]])
+class FreshInputs:
+    """Makes the model with other inputs, and keeps each with the outputs of its reference."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._given = model, _sizes(model)
+        self._resized: dict[tuple[int, ...], Model | None] = {}
+
+    def all(self, limits: list[Dimension], with_invalid: bool) -> list[tuple[TrialKind, Model]]:
+        """Return other values, and other sizes within the limits. The likeliest to crash a build come last."""
+        if self._model.reference().outputs is None:
+            return []
+        free = [dimension for dimension in limits if not dimension.is_pinned]
+        valid = self._valid(free, self._sizings(free))
+        # A dimension may be tied to others, or have to be a multiple of something.
+        for stuck in (d for d in free[:MOST_APART] if all(d.size_in(model) <= d.size for model in valid)):
+            all_but_one = ({d.key: d.size + 1 for d in free if d is not kept} for kept in free[:MOST_APART])
+            valid[:0] = self._valid(free, [{stuck.key: 2 * stuck.size}, *all_but_one])
+        found = self._other_values + [("other sizes", model) for model in dict.fromkeys(valid)]
+        for dimension in free[:MOST_APART] if with_invalid else ():
+            if dimension.allows(size := _uneven(dimension)) and not self._valid(free, [{dimension.key: size}]):
+                drawn = islice(_generated(self._model, self._given | {dimension.key: size}), 1)
+                found += [("invalid sizes", self._model.with_inputs(inputs)) for inputs in drawn]
+        return found
+
+    @cached_property
+    def _other_values(self) -> list[tuple[TrialKind, Model]]:
+        model = self._model
+        drawn = list(_generated(model, self._given))
+        only_floats = [{n: new[n] if _is_float(old) else old for n, old in model.inputs.items()} for new in drawn[:1]]
+        other = _first_valid(model, [*drawn[:1], *only_floats, _nearby(model.inputs), *drawn[1:]])
+        found: list[tuple[TrialKind, Model]] = [("other values", other)] if other else []
+        for kind, inputs in in_other_magnitudes(model.graph, model.flow, model.inputs):
+            if (scaled := _first_valid(model, [inputs])) and _are_finite(scaled.reference().outputs or {}):
+                found.append((kind, scaled))
+        return found
+
+    def _sizings(self, free: list[Dimension]) -> Iterator[dict[Size, int]]:
+        """Vary each dimension alone, the nearest sizes first. Then vary all together. Then make each empty."""
+        elements = sum(leaf.size for leaf in leaves(list(self._model.inputs.values())))
+        for dimension in free[:MOST_APART]:
+            size, low = dimension.size, dimension.low
+            sizes = {size + 1, _uneven(dimension), size - 1, size // 2, 3, 2, 1}
+            if len(self._model.graph.nodes) <= MOST_LONG_NODES and elements * LONG <= MOST_LONG_ELEMENTS * size:
+                sizes.add(LONG)
+            if low > 1 or dimension.high:  # Some sizes fail, so look closer at those that are left.
+                sizes.update(range(low, low + 8), range(size, size + 8))
+            yield from ({dimension.key: n} for n in sorted(sizes, key=lambda n: (abs(n - size), n)) if n > 0)
+        # One more changes the remainder of every stride. Twice and half as much keep sums and multiples right.
+        for factor, more in ((1, 1), (2, 0), (0.5, 0), (0, 1)):
+            yield {dimension.key: max(int(dimension.size * factor) + more, 1) for dimension in free}
+        yield from ({dimension.key: 0} for dimension in free[:MOST_APART])
+
+    def _valid(self, free: list[Dimension], sizings: Iterable[dict[Size, int]]) -> list[Model]:
+        """Return the model for each sizing that is within the limits, and that the reference accepts."""
+        wanted = (self._given | sizing for sizing in sizings)
+        allowed = [sizes for sizes in wanted if sizes != self._given and all(d.allows(sizes[d.key]) for d in free)]
+        for sizes in allowed:
+            if (key := tuple(sizes.values())) not in self._resized:
+                self._resized[key] = _first_valid(self._model, islice(_generated(self._model, sizes), 2))
+        return [model for sizes in allowed if (model := self._resized[tuple(sizes.values())])]
 
 
-def with_other_sizes(model: Model, only: Collection[Dimension] | None = None) -> Model | None:
-    """Return the model with other values and other symbolic sizes. As many sizes as possible change."""
-    given = _sizes(model)
-    sizes = given if only is None else {dimension.key: dimension.size for dimension in only}
-    # One more changes the remainder of every stride. Twice as much keeps sums and multiples right.
-    together = [{key: size + 1 for key, size in sizes.items()}, {key: 2 * size for key, size in sizes.items()}]
-    all_but_one = [changed | {key: sizes[key]} for key in sizes for changed in together[:1]]
-    alone = [sizes | {key: changed[key]} for key in sizes for changed in together]
-    sizings = [sizing for sizing in (*together, *all_but_one[:MOST_SIZINGS], *alone[:MOST_SIZINGS]) if sizing != sizes]
-    attempts = (islice(_generated(model, given | sizing), 2) for sizing in sizings)
-    return _first_valid(model, chain.from_iterable(attempts))
+def _uneven(dimension: Dimension) -> int:
+    """Return an odd size that is about a half larger."""
+    return (dimension.size * 3 // 2 + 2) | 1
 
 
-def with_uneven_sizes(model: Model, only: Collection[Dimension]) -> Model | None:
-    """Return the model with sizes that grow by about a half, each by another amount. The reference may reject them."""
-    sizes = {dimension.key: dimension.size * 3 // 2 + 2 + 3 * number for number, dimension in enumerate(only)}
-    attempts = [model.with_inputs(inputs) for inputs in islice(_generated(model, _sizes(model) | sizes), 2)]
-    return next((other for other in attempts if other.reference().outputs is not None), next(iter(attempts), None))
+def in_dtypes_of(others: Inputs | None, values: Inputs) -> Inputs:
+    """Cast each array to the dtype of the array that has its name in `others`."""
+    dtypes = {name: other.dtype for name, other in (others or {}).items() if _is_float(other)}
+    return {name: value.astype(dtypes[name]) if name in dtypes else value for name, value in values.items()}
 
 
 def symbolic_inputs(model: Model) -> dict[str, list[int]]:
@@ -111,7 +203,7 @@ def _generated(model: Model, sizes: dict[Size, int]) -> Iterator[Inputs]:
 
 
 def _nearby(inputs: Inputs) -> Inputs:
-    """For a model that accepts few values: floats become a little smaller, and integers change places."""
+    """Make floats a little smaller, and let integers change places. This is for a model that accepts few values."""
     rng = np.random.default_rng(SEED)
 
     def moved(value: Value) -> Value:
@@ -123,7 +215,7 @@ def _nearby(inputs: Inputs) -> Inputs:
 
 
 def _first_valid(model: Model, attempts: Iterable[Inputs]) -> Model | None:
-    """Prefer inputs with finite results: a NaN checks nothing, and runtimes treat it differently."""
+    """Return the model with the first inputs that the reference accepts. Prefer finite results: NaN checks nothing."""
     fallback = None
     for inputs in attempts:
         if _are_equal(inputs, model.inputs):

@@ -11,7 +11,7 @@ from typing import Unpack
 from tvm_triage.api.options import BuildOptions, build_fields, check_budget, with_defaults
 from tvm_triage.api.progress import ProgressLine
 from tvm_triage.backends.build import Build
-from tvm_triage.diagnosis.repair.run import NO_CHECK_COMMAND
+from tvm_triage.diagnosis.fixes.repair import NO_CHECK_COMMAND
 from tvm_triage.errors import InputError, TriageError
 from tvm_triage.files import PathLike, as_path
 from tvm_triage.runtime import pool

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from tvm_triage.diagnosis.repair.result import RepairResult, RepairStep
-from tvm_triage.diagnosis.repair.summary import ABOUT_DIFF, facts, headline, summary
+from tvm_triage.diagnosis.fixes.result import RepairResult, RepairStep
+from tvm_triage.diagnosis.fixes.summary import ABOUT_DIFF, facts, headline, summary
 from tvm_triage.views.graph.marks import Mark, Marks
 from tvm_triage.views.markup import View, render
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import ipywidgets as ui
 
+from tvm_triage.diagnosis.fixes.repair import RepairState, repair
+from tvm_triage.diagnosis.fixes.result import RepairStep
 from tvm_triage.diagnosis.progress import Progress
-from tvm_triage.diagnosis.repair.result import RepairStep
-from tvm_triage.diagnosis.repair.run import RepairState, repair
 from tvm_triage.diagnosis.state import DiagnosisState
 from tvm_triage.export.remedy import command_for
 from tvm_triage.export.repair import PAGE, repair_files

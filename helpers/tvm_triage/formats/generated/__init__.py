@@ -1,7 +1,7 @@
 """Seeded inputs for a model that came without any."""
 
 from tvm_triage.formats.generated.draws import random_like
-from tvm_triage.formats.generated.edges import edge_inputs, in_other_ranges
+from tvm_triage.formats.generated.edges import edge_inputs, in_other_magnitudes, in_other_ranges
 from tvm_triage.formats.generated.sets import candidates
 
-__all__ = ["candidates", "edge_inputs", "in_other_ranges", "random_like"]
+__all__ = ["candidates", "edge_inputs", "in_other_magnitudes", "in_other_ranges", "random_like"]

@@ -1,12 +1,12 @@
 """Varies generated inputs: the rare values that a model's operators allow, and other ranges for its floats."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from tvm_triage.formats.flow import Flow
-from tvm_triage.formats.generated.sets import is_plain_data
+from tvm_triage.formats.generated.sets import can_be_scaled, is_plain_data
 from tvm_triage.formats.generated.uses import uses_of
 from tvm_triage.formats.graph import Graph
 from tvm_triage.formats.inputs import Array
@@ -14,6 +14,8 @@ from tvm_triage.worker.arrays import Value
 
 Change = Callable[[Array, np.random.Generator], Any]
 OTHER_RANGES = ((0.1, 0.9), (1.1, 3.0), (-0.9, -0.1), (0.001, 0.01))
+SCALES = ((100, 10), (1e4, 300), (1e-4, 1e-3))
+"""Factors for the values of an input: for most floats, and for float16."""
 COUNT_FROM_THE_END = ("Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND")
 
 
@@ -41,6 +43,21 @@ def edge_inputs(
         ("tiny values", floats, lambda value, rng: value * (1e-3 if value.itemsize == 2 else 1e-10)),
     ]
     return ((kind, _changed(inputs, names, change)) for kind, names, change in kinds if names)
+
+
+def in_other_magnitudes(
+    graph: Graph, flow: Flow, inputs: dict[str, Value]
+) -> Iterator[tuple[Literal["large values", "tiny values"], dict[str, Value]]]:
+    """Yield the inputs with their floats scaled, and with their 8-bit integers near the largest value."""
+    plain = [name for name in _free_inputs(graph, flow, inputs) if can_be_scaled(graph, name)]
+    floats = [name for name in plain if "float" in inputs[name].dtype.name and inputs[name].itemsize > 1]
+    if pixels := [name for name in plain if inputs[name].dtype.name in ("int8", "uint8")]:
+        yield "large values", _changed(inputs, pixels, lambda value, rng: np.iinfo(value.dtype).max - value % 4)
+    for factor, for_float16 in SCALES if floats else ():
+        factors = {name: for_float16 if inputs[name].dtype.name == "float16" else factor for name in floats}
+        with np.errstate(over="ignore"):
+            scaled = {name: np.asarray(inputs[name] * factors[name]).astype(inputs[name].dtype) for name in floats}
+        yield "large values" if factor > 1 else "tiny values", inputs | scaled
 
 
 def in_other_ranges(graph: Graph, flow: Flow, inputs: dict[str, Value]) -> Iterator[dict[str, Value]]:

@@ -60,6 +60,11 @@ def is_plain_data(graph: Graph, name: str) -> bool:
     return not any(use.operand in _RANGES or use.operand in FIXED for use in uses)
 
 
+def can_be_scaled(graph: Graph, name: str) -> bool:
+    """Return whether this input is plain data, or only has to be positive."""
+    return is_plain_data(graph, name) or any(_RANGES.get(use.operand) == _POSITIVE for use in uses_of(graph, name))
+
+
 def _is_range_limit(uses: list[Use]) -> bool:
     return any(use.operand == ("Range", 1) for use in uses)
 

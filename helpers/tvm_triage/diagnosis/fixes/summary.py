@@ -1,15 +1,17 @@
 """A repair in plain text, and as the command line's JSON."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 from tvm_triage.diagnosis import summary as diagnoses
-from tvm_triage.diagnosis.repair.result import RepairResult
-from tvm_triage.diagnosis.repair.script import SCRIPT
+from tvm_triage.diagnosis.fixes.result import RepairResult
+from tvm_triage.diagnosis.fixes.script import SCRIPT
 from tvm_triage.diagnosis.summary import Field, paragraph
 from tvm_triage.formats.graph import Tensor
 from tvm_triage.probe.outcome import PASSED
+from tvm_triage.search.fresh_inputs import range_text
 from tvm_triage.wording import counted, listed, printable
 
 SCHEMA = 1
@@ -34,13 +36,17 @@ def facts(result: RepairResult) -> list[tuple[str, str]]:
     if result.pinned:
         sizes = listed((f"{name} = {size}" for name, size in result.pinned.items()), len(result.pinned))
         found.append(("given up", f"The model had dynamic sizes. This build is only for {sizes}."))
+    if result.limits:
+        sizes = listed((range_text(name, *limits) for name, limits in result.limits.items()), len(result.limits))
+        found.append(("limits", f"{SCRIPT} takes only {sizes}, because the build is not right at other sizes."))
     if result.trials:
-        inputs = {"given": "the inputs of the search", "other values": "new values"}
-        valid = [trial for trial in result.trials if trial.kind != "invalid sizes"]
-        words = [inputs.get(trial.kind) or f"other sizes ({_types(trial.inputs)})" for trial in valid]
+        counts = Counter(trial.kind for trial in result.trials)
+        names = {"given": "the given inputs", "other values": "new values"}
+        names["other sizes"] = counted(counts["other sizes"], "other size")
+        words = [names.get(kind, kind) for kind in counts if kind != "invalid sizes"]
         outcome = f"matched {result.reference}" if result.checked == "compared" else "ran"
         found.append(("checked", f"In a new process, {SCRIPT} {outcome} on {listed(words, len(words))}."))
-        if len(valid) < len(result.trials):
+        if counts["invalid sizes"]:
             found.append(("refused", f"Like the reference, it gave no result for {_types(result.trials[-1].inputs)}."))
     return found
 
@@ -66,6 +72,7 @@ def as_json(result: RepairResult) -> dict[str, Any]:
         "steps": [asdict(step) | {"nodes": list(step.nodes)} for step in result.steps],
         "checked": result.checked,
         "pinned": result.pinned,
+        "limits": {name: list(limits) for name, limits in result.limits.items()},
         "accepts": _json_types(result.accepts),
         "trials": [{"kind": trial.kind, "inputs": _json_types(trial.inputs)} for trial in result.trials],
         "script_diff": result.script_diff or None,

@@ -7,16 +7,16 @@ from tvm_triage.diagnosis.findings import Diagnosis
 from tvm_triage.formats.graph import Graph, Tensor
 from tvm_triage.probe.outcome import Checked
 from tvm_triage.runtime.toolchains import ToolchainInfo
+from tvm_triage.search.fresh_inputs import TrialKind
 
-TrialKind = Literal["given", "other values", "other sizes", "invalid sizes"]
-"""The reference rejects invalid sizes, so build.py must too."""
+FixKind = Literal["importer", "model", "build", "pin", "toolchain"]
+"""What a fix changes. A pin gives up sizes of one dimension of the inputs."""
 
 
 @dataclass(frozen=True)
 class RepairStep:
     title: str
-    kind: Literal["importer", "model", "build", "pin"]
-    """What it changes. A pin fixes one dimension of the inputs."""
+    kind: FixKind
     reason: str = ""
     """The failure that it answers."""
     effect: str = ""
@@ -49,6 +49,8 @@ class RepairResult:
     """The inputs that build.py takes. It refuses all others."""
     pinned: dict[str, int] = field(default_factory=dict)
     """The dynamic dimensions that were given up, and their sizes."""
+    limits: dict[str, tuple[int, int | None]] = field(default_factory=dict)
+    """The smallest and the largest size of each other dimension, if build.py refuses some."""
     trials: list[Trial] = field(default_factory=list)
     script_diff: str = ""
     """The steps as a change to the user's script, where that can be done. It was not run."""
