@@ -65,7 +65,7 @@ def test_gives_what_the_operator_gives(operator):
     graph = onnx.helper.make_graph([node], "g", [declared], [onnx.ValueInfoProto(name="y")], weights)
     opsets = [onnx.helper.make_opsetid("", 17), onnx.helper.make_opsetid("com.microsoft", 1)]
     model = load_onnx(onnx.helper.make_model(graph, opset_imports=opsets, ir_version=8), {name: x}, None)
-    edited = model.edited("decompose", ["node"])
+    edited = model.editor.edited("decompose", ["node"])
     assert operator not in {node.op for node in edited.graph.nodes}
     other = {name: RNG.permuted(x)}
     right, got = (each.with_inputs(other).reference().outputs["y"] for each in (model, edited))

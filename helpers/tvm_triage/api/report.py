@@ -144,9 +144,9 @@ class Report:
         """Write the model of a remedy that changes it, by default of the first. This overwrites nothing."""
         models = self._state.repaired if self._state else {}
         model = models.get(remedy.file or "") if remedy else next(iter(models.values()), None)
-        if model is None:
+        if model is None or model.editor is None:
             raise InputError("There is no repaired model: no such remedy worked, or the report was loaded from a file.")
-        model.save(as_path(path))
+        model.editor.save(as_path(path))
 
     def save_remedy(self, folder: str | os.PathLike[str], remedy: Remedy | None = None) -> "RemedyFiles":
         """Write a remedy, by default the first, into a new folder: a whole script, with the model and the inputs.

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from tvm_triage.diagnosis.causes import explain
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
-from tvm_triage.formats.format import Ability
 from tvm_triage.logs.spec import spec_warnings
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.runtime.parallel import in_order
@@ -25,7 +24,7 @@ def find_cause(state: DiagnosisState, search: FailureSearch) -> None:
 
 
 def can_shrink(state: DiagnosisState, search: FailureSearch) -> bool:
-    return search.can_be_smaller and state.can(Ability.SHRINK)
+    return search.can_be_smaller and bool(state.can(state.case.model.shrinker, "The tensors were not shrunk"))
 
 
 def shrink(state: DiagnosisState, search: FailureSearch) -> None:

@@ -6,7 +6,6 @@ import numpy as np
 
 from tvm_triage.diagnosis.locate import locate_first_failure
 from tvm_triage.diagnosis.state import DiagnosisState
-from tvm_triage.formats.format import Ability
 from tvm_triage.formats.model import has_no_finite_value
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.compare import Difference
@@ -14,20 +13,22 @@ from tvm_triage.probe.judge import differences
 from tvm_triage.runtime.parallel import in_order
 from tvm_triage.worker.arrays import Value
 
+NOT_TRIED = "Edge values, such as infinities and negative indices, were not tried as inputs"
+
 
 def can_try_edge_values(state: DiagnosisState) -> bool:
     case = state.case
     if state.searches or state.diagnosis.checked == "built" or case.expected is not None:
         return False
     has_reference = case.model.reference().outputs is not None
-    return case.model.has_generated_inputs and has_reference and state.can(Ability.EDGE_VALUES)
+    return case.model.has_generated_inputs and has_reference and bool(state.can(case.model.edge_values, NOT_TRIED))
 
 
 def try_edge_values(state: DiagnosisState) -> None:
     """Try each kind of edge values. If one shows a failure, the diagnosis goes on with those inputs."""
     case, diagnosis = state.given, state.diagnosis
     diagnosis.edge_values_tried = []
-    varied = in_order(lambda kind: kind[1].reference().outputs, case.model.with_edge_values())
+    varied = in_order(lambda kind: kind[1].reference().outputs, case.model.edge_values or ())
     cases = {
         kind: replace(case, model=model)
         for (kind, model), outputs in varied

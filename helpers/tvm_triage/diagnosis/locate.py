@@ -8,7 +8,6 @@ from tvm_triage.diagnosis import results
 from tvm_triage.diagnosis.conclusion import show_so_far
 from tvm_triage.diagnosis.findings import Finding
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch, Unsearched
-from tvm_triage.formats.format import Ability
 from tvm_triage.formats.model import CutError
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.outcome import Outcome
@@ -53,7 +52,7 @@ def locate_shown_failure(state: DiagnosisState) -> None:
 def may_hide_a_failure(state: DiagnosisState) -> bool:
     """Return whether the outputs match, and the nodes were not yet run alone. Later nodes can cancel an error."""
     is_matching = state.outcome.checked == "compared" and not state.searches and not is_in_doubt(state)
-    return is_matching and Ability.TIES in state.case.model.format.abilities
+    return is_matching and state.case.model.second_reference is not None
 
 
 def locate_hidden_failure(state: DiagnosisState) -> None:

@@ -1,7 +1,6 @@
 """Decides whether a result that differs is TVM's fault, and whether one that matches has verified anything."""
 
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
-from tvm_triage.formats.format import Ability
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.judge import Judgement
 from tvm_triage.search.numerics import Numerics, exposed_values, node_errors, run_exposed
@@ -12,6 +11,7 @@ from tvm_triage.wording import listed
 from tvm_triage.worker.arrays import Value
 
 ROUNDING = "That is rounding error, and not a compiler bug"
+NO_REVIEW = "Ties and rounding between nodes were not ruled out"
 
 
 def hidden_suspects(state: DiagnosisState, case: Case, passing: Failing) -> list[str]:
@@ -48,7 +48,7 @@ def _say_what_was_not_verified(state: DiagnosisState, judgement: Judgement) -> N
 
 def review(state: DiagnosisState, case: Case, failing: Failing, tvm_values: dict[str, Value]) -> Review | None:
     """Check each node on TVM's own values. If that clears TVM, say why in a warning, and return None."""
-    if not state.can(Ability.TIES):
+    if not state.can(case.model.second_reference, NO_REVIEW):
         return Review(unchecked=failing.nodes)
     wrong = failing.outcome.judgement.wrong
     found = review_nodes(case, failing.nodes, tvm_values)
@@ -75,13 +75,14 @@ def allowed_nodes(state: DiagnosisState, numerics: Numerics) -> list[str]:
 def clears_tvm(state: DiagnosisState, search: FailureSearch, earlier: Review) -> bool:
     """Return whether TVM is right on the reduced case after all. The finding gets the second reference's opinion."""
     case, reduced = search.oracle.whole, search.oracle.best
-    if not set(earlier.wrong) & set(reduced.nodes) and state.can(Ability.TIES):
+    if not set(earlier.wrong) & set(reduced.nodes) and state.can(case.model.second_reference, NO_REVIEW) is not None:
         tvm_values = exposed_values(state.probe, case, "all", reduced.nodes)
         if review(state, case, reduced, tvm_values) is None:
             return True
-    if not state.can(Ability.SECOND_OPINION):
+    second = state.can(reduced.case.model.second_reference, "No second reference was asked about the wrong result")
+    if second is None:
         return False
-    opinion = search.finding.second_opinion = ask_second_reference(reduced)
+    opinion = search.finding.second_opinion = ask_second_reference(reduced, second)
     if opinion.agrees_with == "TVM" and case.expected is None:
         _warn_of_dispute(state, reduced.nodes)
         return True
@@ -96,8 +97,9 @@ def _warn_of_allowed(state: DiagnosisState, reasons: dict[str, str]) -> None:
 
 def _warn_of_dispute(state: DiagnosisState, nodes: list[str]) -> None:
     model = state.case.model
+    assert model.second_reference
     state.warn(
         f"The references differ at {listed(model.graph.label(name) for name in nodes)}: "
-        f"{model.second_reference_name} agrees with TVM, and {model.reference_name} does not. "
+        f"{model.second_reference.name} agrees with TVM, and {model.reference_name} does not. "
         "So TVM is taken to be right."
     )

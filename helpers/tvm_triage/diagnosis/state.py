@@ -4,11 +4,11 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
 from tvm_triage.diagnosis.progress import ProgressReporter
 from tvm_triage.errors import DeviceError
-from tvm_triage.formats.format import Ability
 from tvm_triage.formats.model import Model
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.outcome import Outcome
@@ -19,6 +19,8 @@ from tvm_triage.search.oracle import Failing, Oracle
 from tvm_triage.wording import listed
 
 logger = logging.getLogger(__name__)
+
+Ability = TypeVar("Ability")
 
 
 @dataclass
@@ -61,7 +63,8 @@ class FailureSearch:
         self.finding.error_text = best.outcome.error_text
         self.finding.bisected = self.is_minimal or (len(best.nodes) == 1 and not self.needs_more_than_nodes)
         alike = [f"TVM fails in the same way at {listed(self.finding.alike, most=3)}."] if self.finding.alike else []
-        shrunk = [self.oracle.whole.model.format.shrinking_note] if best is not self.oracle.best else []
+        shrinker = best.case.model.shrinker
+        shrunk = [shrinker.note] if shrinker and best is not self.oracle.best else []
         self.finding.explanation = "\n".join(self.statements + shrunk + alike)
 
 
@@ -134,12 +137,12 @@ class DiagnosisState:
             index = self.shareable_warnings.index(text)
             del self.shareable_warnings[index], self.diagnosis.warnings[index]
 
-    def can(self, ability: Ability) -> bool:
-        """Return whether the model's format has this ability. If not, the report says what is missing."""
-        format_ = self.case.model.format
-        if ability not in format_.abilities and format_.without(ability) not in self.diagnosis.not_checked:
-            self.diagnosis.not_checked.append(format_.without(ability))
-        return ability in format_.abilities
+    def can(self, ability: Ability | None, otherwise: str) -> Ability | None:
+        """Return an ability of the model. If its format lacks it, the report says what was not done."""
+        sentence = f"{otherwise}: tvm-triage cannot do that for {self.case.model.format.title}."
+        if ability is None and sentence not in self.diagnosis.not_checked:
+            self.diagnosis.not_checked.append(sentence)
+        return ability
 
     @contextmanager
     def warning_on_error(self, step: str) -> Iterator[None]:

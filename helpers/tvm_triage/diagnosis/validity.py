@@ -72,7 +72,7 @@ def check_expected(state: DiagnosisState, outcome: Outcome) -> bool:
 
 def _check_flaws(state: DiagnosisState, outcome: Outcome) -> bool:
     """Return False if the function reads what it must not read. It may then fail with any compiler."""
-    flaws = state.case.model.flaws()
+    flaws = state.case.flaws
     if outcome.stage in ("run", "numerics") and (spoiling := [flaw.text for flaw in flaws if flaw.spoils_results]):
         explanation = "\n".join([*spoiling, "So its result says nothing about TVM. Fix the function first."])
         _invalid(state, Finding("model", outcome.symptom or "error", outcome.message, explanation=explanation))

@@ -17,11 +17,6 @@ from tvm_triage.worker.protocol import Code, ModelSource
 class Ability(Enum):
     """What only some formats can do. Each value says what a report misses without it."""
 
-    SECOND_OPINION = "No second reference was asked about the wrong result"
-    TIES = "Ties and rounding between nodes were not ruled out"
-    EDGE_VALUES = "Edge values, such as infinities and negative indices, were not tried as inputs"
-    SHRINK = "The tensors were not shrunk"
-    EDIT = "No remedy that changes the model was tried"
     ANONYMISE = "Weights and names cannot be replaced"
 
 
@@ -49,9 +44,6 @@ class Format(ABC):
     """The only back end that imports it, or None if all do."""
     framework: str | None = None
     """The package that the toolchain needs in order to read and run it."""
-    shrinking_note = (
-        "The tensors of the reduced model were shrunk, so it and its error text show smaller sizes than your model."
-    )
 
     @abstractmethod
     def recognises(self, clues: Clues) -> bool: ...

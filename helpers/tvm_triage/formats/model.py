@@ -1,7 +1,7 @@
 """The interface through which the other layers see a model of any format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -81,17 +81,69 @@ class Renamer(Protocol):
         """Rename anything else, such as a graph or a domain."""
 
 
+class ModelEditor(Protocol):
+    """Makes other models that compute the same."""
+
+    def edited(self, edit: Edit, nodes: Collection[str]) -> "Model | None":
+        """Rewrite these nodes. Return None if the edit applies to none of them."""
+
+    def with_dtype_replaced(self, old: str, new: str) -> "Model":
+        """Use another dtype everywhere, also for the inputs and the outputs."""
+
+    def expanded(self, operator: str) -> "Model | None":
+        """Replace an operator with the simpler ones that define it, if there are any."""
+
+    def in_other_opsets(self, operator: str) -> Iterator[tuple[int, "Model"]]:
+        """Yield the model in each common opset that defines this operator differently."""
+
+    def bypassed(self, node: str, source: str) -> "Model":
+        """Remove a node, and let the readers of its result read its input `source`."""
+
+    def save(self, path: Path) -> None:
+        """Write the model for its user."""
+
+
+@dataclass(frozen=True)
+class Shrinker:
+    smaller: Callable[[], Iterator[tuple[object, "Model"]]]
+    """Yields the same nodes on smaller tensors, the smallest first. Some are invalid. Equal ones have equal keys."""
+    note: str
+    """Tells the user how the shrunk model differs from theirs."""
+
+
+@dataclass(frozen=True)
+class SecondReference:
+    """The implementation that comes with the format's specification."""
+
+    name: str
+    outputs: Callable[[bool], dict[str, Value] | None]
+    """Runs the model, in float64 if it is given True."""
+    why_allowed: Callable[[Node, list[Value], list[Value], list[Value]], str | None]
+    """Says why the specification allows two results of a node. It is given the inputs, and the outputs of each."""
+
+
+class KernelView(Protocol):
+    """What only a TIR function has: statements, and a schedule."""
+
+    def flaws(self) -> list[Flaw]: ...
+
+    def fitting_steps(self, schedule: tuple[ScheduleStep, ...], setup: Code) -> tuple[ScheduleStep, ...]:
+        """Return the steps that apply to this function, once `setup` has run. A cut may lack the others' blocks."""
+
+    def lines_left_in(self, reduced: "Model") -> tuple[int, ...]:
+        """Return the lines of the text whose statements are still in a function that was made from this one."""
+
+
 class Model(ABC):
     """A model together with values for its inputs. It never changes.
 
-    A method that names an Ability is called only if the model's format declares that ability.
+    What only some formats can do is an object, such as `editor`. It is None in the other formats.
     """
 
     name: str
     format: Format
     inputs: dict[str, Value]
     reference_name: str
-    second_reference_name = ""
     has_generated_inputs = False
 
     @property
@@ -153,41 +205,42 @@ class Model(ABC):
     def for_its_user(self) -> tuple[dict[str, bytes], Code]:
         """Return the whole model as files, with its own weights and names, and the lines that load them."""
 
+    @abstractmethod
+    def with_inputs(self, inputs: dict[str, Value]) -> "Model":
+        """Return the same model with other input values."""
+
+    @property
+    def editor(self) -> ModelEditor | None:
+        return None
+
+    @property
+    def shrinker(self) -> Shrinker | None:
+        return None
+
+    @property
+    def second_reference(self) -> SecondReference | None:
+        return None
+
+    @property
+    def kernel(self) -> KernelView | None:
+        return None
+
+    @property
+    def edge_values(self) -> Iterator[tuple[str, "Model"]] | None:
+        """The model with each kind of rare input that it allows, and that kind's name."""
+        return None
+
     def as_given(self) -> "Model":
-        """Undo as_tvm_ir()."""
+        """Return the framework's own model, if this one is what TVM's importer made of it."""
         return self
-
-    def as_tvm_ir(self) -> "Model | None":
-        """Return what TVM's importer makes of a framework's model, if cuts can be made from that instead."""
-        return None
-
-    def bypassed(self, node: str, source: str) -> "Model | None":
-        """Remove a node, and let the readers of its result read its input `source`. None if the format cannot."""
-        return None
 
     def uncalled_functions(self) -> tuple[str, ...]:
         """Name the graph functions that TVM builds with the model, although its entry function never calls them."""
         return ()
 
-    def flaws(self) -> list[Flaw]:
-        return []
-
-    def fitting_steps(self, schedule: tuple[ScheduleStep, ...], setup: Code) -> tuple[ScheduleStep, ...]:
-        """Return the steps that apply to this model, once `setup` has run. A cut may lack the others' blocks."""
-        return schedule
-
-    def lines_left_in(self, reduced: "Model") -> tuple[int, ...]:
-        """For a kernel, return the lines of text() whose statements are still in a model that was made from it."""
-        return ()
-
     def output_at(self, position: int) -> str:
         """Name the output at this position among the arrays that a script's run gave."""
         return self.output_names[min(position, len(self.output_names) - 1)]
-
-    def shrinking_key(self) -> object:
-        """Return what tells this model apart from the others that smaller() yields."""
-        shapes = (np.shape(value) for value in self.inputs.values() if not isinstance(value, list))
-        return (*shapes, *(tensor.shape for tensor in self.graph.tensors.values() if tensor.constant))
 
     def rejected_node(self) -> str | None:
         """Return the node at which the reference rejects this model, if that is known."""
@@ -215,46 +268,6 @@ class Model(ABC):
 
     def is_random(self, node: Node) -> bool:
         return self.format.operators.is_random(node)
-
-    def why_allowed(self, node: Node, inputs: list[Value], expected: list[Value], actual: list[Value]) -> str | None:
-        """Say why the format's specification allows both results of a node. The lists are by position."""
-        return None
-
-    def with_inputs(self, inputs: dict[str, Value]) -> "Model":
-        """Return the same model with other input values."""
-        raise NotImplementedError
-
-    def second_opinion(self, in_float64: bool = False) -> dict[str, Value] | None:
-        """Ability.SECOND_OPINION: return the outputs of another implementation than the reference."""
-        raise NotImplementedError
-
-    def with_edge_values(self) -> Iterator[tuple[str, "Model"]]:
-        """Ability.EDGE_VALUES: yield the model with each kind of rare input that it allows, and that kind's name."""
-        raise NotImplementedError
-
-    def smaller(self) -> Iterator["Model"]:
-        """Ability.SHRINK: yield the same nodes on smaller tensors, the smallest first. Some will be invalid."""
-        raise NotImplementedError
-
-    def edited(self, edit: Edit, nodes: Collection[str]) -> "Model | None":
-        """Ability.EDIT: rewrite these nodes. Return None if the edit applies to none of them."""
-        raise NotImplementedError
-
-    def with_dtype_replaced(self, old: str, new: str) -> "Model":
-        """Ability.EDIT: use another dtype everywhere, also for the inputs and the outputs."""
-        raise NotImplementedError
-
-    def expanded(self, operator: str) -> "Model | None":
-        """Ability.EDIT: replace an operator with the simpler ones that define it, if there are any."""
-        raise NotImplementedError
-
-    def in_other_opsets(self, operator: str) -> Iterator[tuple[int, "Model"]]:
-        """Ability.EDIT: yield the model in each common opset that defines this operator differently."""
-        raise NotImplementedError
-
-    def save(self, path: Path) -> None:
-        """Ability.EDIT: write the model for its user."""
-        raise NotImplementedError
 
     def stored_values(self) -> tuple[dict[str, Value], set[str]]:
         """Return the inputs, with Ability.ANONYMISE also the constants; and name those that configure an operator."""

@@ -10,7 +10,7 @@ from tvm_triage.backends.command import COMMAND
 from tvm_triage.backends.script_passes import needs_of
 from tvm_triage.errors import InputError
 from tvm_triage.formats.corrections import corrected
-from tvm_triage.formats.model import Model
+from tvm_triage.formats.model import Flaw, Model
 from tvm_triage.probe.compare import Tolerance
 from tvm_triage.runtime.identity import identify, inspect_target
 from tvm_triage.runtime.toolchains import ToolchainInfo
@@ -56,7 +56,11 @@ class Case:
 
     def fitting_steps(self, steps: tuple[ScheduleStep, ...]) -> tuple[ScheduleStep, ...]:
         """Return the steps that apply to this model, after the script has registered what they may need."""
-        return self.model.fitting_steps(steps, needs_of(self.build.setup))
+        return self.model.kernel.fitting_steps(steps, needs_of(self.build.setup)) if self.model.kernel else steps
+
+    @property
+    def flaws(self) -> list[Flaw]:
+        return self.model.kernel.flaws() if self.model.kernel else []
 
     @property
     def target_facts(self) -> TargetFacts:

@@ -10,6 +10,7 @@ from tvm_triage.formats.inputs import Source
 from tvm_triage.formats.loading import load
 from tvm_triage.formats.model import Model
 from tvm_triage.formats.program.format import IrFormat
+from tvm_triage.formats.program.model import ProgramModel
 from tvm_triage.formats.shapes import Shapes
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.judge import judge
@@ -36,7 +37,7 @@ def _as_tvm_ir_if_right(model: Model) -> Model:
 
     Otherwise the importer may be at fault, or every build is, and we cut the framework's own graph.
     """
-    imported = model.as_tvm_ir()
+    imported = model.as_tvm_ir() if isinstance(model, ProgramModel) else None
     if imported is None or not all(map(imported.has_value, imported.output_names)):
         return model
     plainest = {name: imported.value(name) for name in imported.output_names}

@@ -25,9 +25,9 @@ def why_allowed(model: Model, node: Node, value_of: Callable[[str], Value], foun
         return "it differs only on NaN or infinite values that come from the generated inputs"
     if model.format.operators.is_quantising(node) and all(map(_is_on_neighbouring_steps, wrong)):
         return "it rounds a few values to the neighbouring quantised step"
-    if len(found) != len(node.outputs):
+    if len(found) != len(node.outputs) or not model.second_reference:
         return None
-    return model.why_allowed(node, inputs, [d.expected for d in found], [d.actual for d in found])
+    return model.second_reference.why_allowed(node, inputs, [d.expected for d in found], [d.actual for d in found])
 
 
 def holds_nan(value: Value) -> bool:

@@ -50,8 +50,8 @@ class Kernel:
 
 def marked_kernel(model: Model, reduced: Failing) -> Kernel | None:
     """Return None unless `model` is a kernel. `reduced` was made from it."""
-    lines, smallest = model.lines_left_in(reduced.case.model), reduced.case.model
-    if not lines:
+    smallest = reduced.case.model
+    if not model.kernel or not (lines := model.kernel.lines_left_in(smallest)):
         return None
     return Kernel(model.source().entry or "", tuple(reduced.nodes), model.text(), lines, smallest.text())
 
@@ -71,7 +71,7 @@ def reduce_kernel(probe: Prober, text: str, build: Build, failure: Outcome) -> t
         outcome = probe(case, until=STOP_AFTER.get(failure.stage, "compare"))
     except InputError:  # TVM cannot read all that it prints, and a kernel may take more than buffers and numbers.
         return None
-    if verdict_on(outcome, failure) != "same" or (failure.last_step == "run" and case.model.flaws()):
+    if verdict_on(outcome, failure) != "same" or (failure.last_step == "run" and case.flaws):
         return None
     oracle = Oracle.of(probe, case, outcome)
     bisect_operators(oracle)

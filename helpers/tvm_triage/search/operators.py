@@ -39,8 +39,8 @@ def _bypass_carriers(oracle: Oracle) -> None:
     for name in start.nodes if faulty else ():
         best = oracle.best
         source = None if name in faulty else _carried_input(best.case.model, name)
-        if source and (model := best.case.model.bypassed(name, source)):
-            oracle.keep_bypassed(name, model)
+        if source and (editor := best.case.model.editor):
+            oracle.keep_bypassed(name, editor.bypassed(name, source))
 
 
 def _carried_input(model: Model, name: str) -> str | None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from tvm_triage.formats.model import SecondReference
 from tvm_triage.probe.compare import Difference, compare
 from tvm_triage.search.oracle import Failing
 from tvm_triage.search.rounding import is_about_as_near
@@ -20,16 +21,16 @@ class SecondOpinion:
     """It agrees with the reference both in the model's own precision and in float64."""
 
 
-def ask_second_reference(failing: Failing) -> SecondOpinion:
+def ask_second_reference(failing: Failing, second: SecondReference) -> SecondOpinion:
     model, wrong = failing.case.model, failing.outcome.judgement.wrong
     if model.reference().is_fallback:  # It is the only reference that can run this case.
-        return SecondOpinion(model.second_reference_name, "no result")
-    plain, exact = model.second_opinion(), model.second_opinion(in_float64=True)
+        return SecondOpinion(second.name, "no result")
+    plain, exact = second.outputs(False), second.outputs(True)
     sides = {_side(opinion, wrong) for opinion in (plain, exact) if opinion}
     if sides == {"neither"} and plain and exact and all(_differs_by_rounding(d, plain, exact) for d in wrong):
         sides = {"TVM"}
     side: Side = next(filter(sides.__contains__, get_args(Side)), "no result")
-    return SecondOpinion(model.second_reference_name, side, is_certain=sides == {"reference"})
+    return SecondOpinion(second.name, side, is_certain=sides == {"reference"})
 
 
 def _side(opinion: dict[str, Value], wrong: list[Difference]) -> Side:

@@ -86,7 +86,7 @@ def _review_suspect(
     # In float64 a value that is exactly on a threshold can move off it.
     is_stepped = model.format.operators.is_stepped(node)
     for in_float64 in (False,) if is_stepped else (True, False):
-        opinion = alone.second_opinion(in_float64)
+        opinion = alone.second_reference.outputs(in_float64) if alone.second_reference else None
         if opinion and rounding.explains(opinion, tvm_values):
             if any(difference.kind for difference in compared(opinion, atol=0)):
                 review.disputed.append(node.name)

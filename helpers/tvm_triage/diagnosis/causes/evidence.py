@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
-from tvm_triage.formats.format import Ability
 from tvm_triage.formats.graph import Node, Tensor
 from tvm_triage.formats.model import type_of
 from tvm_triage.probe.case import Case
@@ -82,9 +81,8 @@ class Evidence:
     def second_reference_gives(self, node: str, tensor: str, type_: Tensor) -> bool:
         """Run one node in the second reference, and return whether its result has this type."""
         model = self.whole.model
-        if Ability.SECOND_OPINION not in model.format.abilities:
-            return False
-        opinion = model.cut([node], static=True).second_opinion() or {}
+        second = model.second_reference and model.cut([node], static=True).second_reference
+        opinion = (second.outputs(False) or {}) if second else {}
         return tensor in opinion and type_of(opinion[tensor]) == type_
 
     def source_of(self, tensor: str) -> str:

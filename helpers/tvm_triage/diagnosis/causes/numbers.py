@@ -3,7 +3,6 @@
 import numpy as np
 
 from tvm_triage.diagnosis.causes.evidence import Evidence, Explanation
-from tvm_triage.formats.format import Ability
 from tvm_triage.search.allowed import holds_nan
 
 
@@ -18,7 +17,7 @@ def infinity_or_nan(evidence: Evidence) -> Explanation | None:
         return Explanation(text, node.name, evidence.graph.path(node.name, evidence.culprits[-1].name))
     inputs = evidence.reduced.model.inputs
     with_nan = [tensor for tensor, value in inputs.items() if holds_nan(value)]
-    if not with_nan or Ability.TIES not in evidence.whole.model.format.abilities:
+    if not with_nan or not evidence.whole.model.second_reference:
         return None
     cleaned = {
         tensor: np.where(np.isnan(inputs[tensor]), np.ones_like(inputs[tensor]), inputs[tensor]) for tensor in with_nan

@@ -31,8 +31,8 @@ def first_wrong_type(evidence: Evidence) -> Explanation | None:
 
 def references_differ(evidence: Evidence) -> Explanation | None:
     """Explain an error that follows from a shape which only the first reference gives."""
-    model, types = evidence.whole.model, evidence.typed.types
-    if evidence.outcome.symptom != "error" or not evidence.finding.bisected or len(evidence.culprits) < 2:
+    model, types, second = evidence.whole.model, evidence.typed.types, evidence.whole.model.second_reference
+    if evidence.outcome.symptom != "error" or not evidence.finding.bisected or len(evidence.culprits) < 2 or not second:
         return None
     makers = {tensor: node for node in evidence.culprits for tensor in node.outputs if tensor in types}
     for tensor, node in makers.items():
@@ -41,7 +41,7 @@ def references_differ(evidence: Evidence) -> Explanation | None:
         if is_static and shape != right.shape and evidence.second_reference_gives(node.name, tensor, types[tensor]):
             return Explanation(
                 f"The references differ at {node.name}. {tensor} is {right} in {model.reference_name}, but "
-                f"{types[tensor]} in both TVM and {model.second_reference_name}.\n"
+                f"{types[tensor]} in both TVM and {second.name}.\n"
                 f"So your model may rely on a mistake of {model.reference_name}. Check that before you report this.",
                 clears_nodes=True,
             )

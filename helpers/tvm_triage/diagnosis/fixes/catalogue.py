@@ -19,7 +19,7 @@ class Entry(NamedTuple):
         if self.changes == "model":
             return failure.can_edit
         is_reached = self.changes != "build" or failure.outcome.stage != "import"
-        return is_reached and not failure.case.build.command
+        return is_reached and failure.case.backend.has_passes
 
 
 CATALOGUE = [

@@ -9,7 +9,6 @@ from tvm_triage.diagnosis.findings import Diagnosis, Finding
 from tvm_triage.diagnosis.locate import locate_first_failure
 from tvm_triage.diagnosis.progress import ProgressReporter
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
-from tvm_triage.formats.format import Ability
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.prober import Prober
@@ -51,7 +50,7 @@ class Failure:
 
     @property
     def can_edit(self) -> bool:
-        return Ability.EDIT in self.case.model.format.abilities
+        return self.case.model.editor is not None
 
     @property
     def unsupported(self) -> list[str]:

@@ -1,14 +1,14 @@
 """Fixes that change the model, but not what it computes."""
 
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from operator import methodcaller
 
 from tvm_triage.diagnosis.fixes.failure import Failure
 from tvm_triage.diagnosis.fixes.fix import Fix, model_fix
-from tvm_triage.formats.model import Edit, Model
+from tvm_triage.formats.model import Edit, Model, ModelEditor
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.compare import COARSE_FLOATS, Tolerance
 from tvm_triage.search.fresh_inputs import in_dtypes_of
@@ -77,8 +77,10 @@ def supported_dtype(failure: Failure) -> Iterator[Fix]:
         yield Fix(title, "model", partial(_in_float32, dtype))
 
 
-def _in_float32(dtype: str, case: Case) -> Case:
-    model = case.model.with_dtype_replaced(dtype, "float32")
+def _in_float32(dtype: str, case: Case) -> Case | None:
+    if case.model.editor is None:
+        return None
+    model = case.model.editor.with_dtype_replaced(dtype, "float32")
     # The expected outputs are no more exact than they were.
     tolerance = Tolerance(*case.tolerance.for_dtype(dtype)) if dtype in COARSE_FLOATS else case.tolerance
     expected = case.expected and in_dtypes_of(model.reference().outputs, case.expected)
@@ -109,7 +111,8 @@ def _fixed_nodes(model: Model) -> set[str]:
 def _folded(model: Model) -> Model | None:
     """Replace the last node of each fixed chain. The nodes before it are then not used."""
     fixed, readers = _fixed_nodes(model), model.graph.successors
-    return model.edited("fold", [name for name in fixed if not readers(name) or not fixed.issuperset(readers(name))])
+    ends = [name for name in fixed if not readers(name) or not fixed.issuperset(readers(name))]
+    return model.editor.edited("fold", ends) if model.editor else None
 
 
 def decompose(failure: Failure) -> Iterator[Fix]:
@@ -117,8 +120,9 @@ def decompose(failure: Failure) -> Iterator[Fix]:
 
 
 def expand_function(failure: Failure) -> Iterator[Fix]:
-    for operator in itertools.islice(filter(failure.case.model.expanded, _operators(failure)), MOST_EXPANSIONS):
-        yield model_fix(f"Expand {operator} into its ONNX function body", methodcaller("expanded", operator))
+    editor = failure.case.model.editor
+    for operator in itertools.islice(filter(editor.expanded, _operators(failure)), MOST_EXPANSIONS) if editor else ():
+        yield _editor_fix(f"Expand {operator} into its ONNX function body", methodcaller("expanded", operator))
 
 
 def replace_all_unsupported(failure: Failure) -> Iterator[list[Fix]]:
@@ -136,20 +140,24 @@ def replace_all_unsupported(failure: Failure) -> Iterator[list[Fix]]:
 def other_opset(failure: Failure) -> Iterator[Fix]:
     """Convert the model to an opset in which the operator has another definition, and so another converter."""
     model, finding = failure.case.model, failure.finding
-    if finding.stage in ("import", "numerics") and finding.bisected and finding.culprits:
+    if model.editor and finding.stage in ("import", "numerics") and finding.bisected and finding.culprits:
         operator = model.graph.node(finding.at_fault or finding.culprits[0]).op
-        for opset, _ in model.in_other_opsets(operator):
-            yield model_fix(f"Convert the model to opset {opset}", partial(_in_opset, opset, operator))
+        for opset, _ in model.editor.in_other_opsets(operator):
+            yield _editor_fix(f"Convert the model to opset {opset}", partial(_in_opset, opset, operator))
 
 
-def _in_opset(opset: int, operator: str, model: Model) -> Model | None:
-    return next((converted for other, converted in model.in_other_opsets(operator) if other == opset), None)
+def _in_opset(opset: int, operator: str, editor: ModelEditor) -> Model | None:
+    return next((converted for other, converted in editor.in_other_opsets(operator) if other == opset), None)
 
 
 def _operators(failure: Failure) -> list[str]:
     return list(dict.fromkeys(failure.case.model.graph.node(name).op for name in failure.finding.culprits))
 
 
+def _editor_fix(title: str, edit: Callable[[ModelEditor], Model | None]) -> Fix:
+    return model_fix(title, lambda model: edit(model.editor) if model.editor else None)
+
+
 def _edit(failure: Failure, title: str, edit: Edit, nodes: Collection[str] = ()) -> Fix:
     """Return a fix that edits these nodes. By default they are the culprits, and the nodes that fail like them."""
-    return model_fix(title, methodcaller("edited", edit, nodes or failure.finding.culprits + failure.finding.alike))
+    return _editor_fix(title, methodcaller("edited", edit, nodes or failure.finding.culprits + failure.finding.alike))

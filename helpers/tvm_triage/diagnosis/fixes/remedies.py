@@ -12,7 +12,6 @@ from tvm_triage.diagnosis.fixes.fix import Attempt, Fix, applied, pinning
 from tvm_triage.diagnosis.fixes.search import FixSearch
 from tvm_triage.diagnosis.fixes.verify import Verification, Verifier
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
-from tvm_triage.formats.format import Ability
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.outcome import PASSED, Outcome
 from tvm_triage.probe.signature import unsupported_operators
@@ -30,10 +29,10 @@ IN_THIS_TVM = ("build", "arguments", "model")
 def try_remedies(state: DiagnosisState, search: FailureSearch) -> None:
     """Try each fix on the whole model. That works only for the first failure, because it hides the later ones."""
     search.finding.remedies, state.repaired = [], {}
-    state.can(Ability.EDIT)  # The report says so if the model cannot be changed.
+    state.can(state.case.model.editor, "No remedy that changes the model was tried")
     own, others = entries(*IN_THIS_TVM), entries("toolchain")
     # An older TVM is tried only if nothing else helps, so it waits for the other results.
-    for group in [own, others] if state.case.build.command or state.case.backend.is_current else [own + others]:
+    for group in [own, others] if state.case.backend.is_current else [own + others]:
         _try_on_whole_model(state, search, group)
 
 
@@ -41,7 +40,7 @@ def complete_remedies(state: DiagnosisState, search: FailureSearch) -> None:
     """Add the remedies that depend on what the search for further failures has found."""
     finding, is_first = search.finding, search is state.searches[0] and not search.is_hidden
     has_found_more = finding.alike and not unsupported_operators(finding.message)
-    if is_first and has_found_more and not state.repaired and state.can(Ability.EDIT):
+    if is_first and has_found_more and not state.repaired and state.case.model.editor:
         finding.remedies = [remedy for remedy in finding.remedies if remedy.kind != "model"]
         _try_on_whole_model(state, search, entries("model"))
     has_remedy = any(remedy.checked and not remedy.toolchain for remedy in finding.remedies)

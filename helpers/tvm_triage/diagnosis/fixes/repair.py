@@ -50,7 +50,7 @@ def repair(
     watcher: Watcher | None = None,
 ) -> RepairState:
     """Repair a case. If that is stopped or interrupted, return the fixes that helped and the failure that is left."""
-    if case.build.command:
+    if case.toolchain is None:
         raise InputError(NO_CHECK_COMMAND)
     started, case = time.monotonic(), _as_given(case)
     model = case.model

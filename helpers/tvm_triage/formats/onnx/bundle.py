@@ -2,22 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import onnx
 
 from tvm_triage.backends.literals import text_block
 from tvm_triage.errors import InputError
 from tvm_triage.formats.model import Reader
+from tvm_triage.formats.onnx.model import OnnxModel
 from tvm_triage.formats.onnx.names import fresh
 from tvm_triage.formats.onnx.protos import all_graphs, stored_tensors
 from tvm_triage.formats.onnx.renaming import with_other_names
 from tvm_triage.runtime.scripts import run_script
 from tvm_triage.runtime.toolchains import Toolchain
 from tvm_triage.worker.protocol import Code
-
-if TYPE_CHECKING:
-    from tvm_triage.formats.onnx.model import OnnxModel
 
 FILE = "model.onnx"
 LARGEST_INLINE_BYTES, MOST_INLINE_CHARACTERS, MOST_INLINE_LINES = 8000, 3000, 28
@@ -28,19 +26,19 @@ KEYWORDS = {name.lower() for name in onnx.TensorProto.DataType.keys()} | {  # no
 }
 
 
-def files(model: "OnnxModel") -> dict[str, bytes]:
+def files(model: OnnxModel) -> dict[str, bytes]:
     if not model.fits_one_file:
         raise InputError("The reduced model is still over 2 GB, too large for a bundle. Let the search finish.")
     return {FILE: model.file_bytes()}
 
 
-def readers(model: "OnnxModel", toolchain: Toolchain) -> Iterator[Reader]:
+def readers(model: OnnxModel, toolchain: Toolchain) -> Iterator[Reader]:
     if text := _exact_text(model, toolchain):
         yield Reader(Code(("import onnx",), (f"model = onnx.parser.parse_model({text_block(text)})",)))
     yield Reader(Code(("import onnx",), (f'model = onnx.load("{FILE}")',)), (FILE,))
 
 
-def _exact_text(model: "OnnxModel", toolchain: Toolchain) -> str | None:
+def _exact_text(model: OnnxModel, toolchain: Toolchain) -> str | None:
     """Return the model as text, if that is short and the toolchain's own onnx reads the same model back from it."""
     if model.store.size(model.proto) > LARGEST_INLINE_BYTES:
         return None

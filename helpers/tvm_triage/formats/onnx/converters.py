@@ -1,24 +1,22 @@
 """Changes a whole model with onnx's own converters."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import onnx
 
+from tvm_triage.formats.onnx.model import OnnxModel
 from tvm_triage.formats.onnx.names import make_names_unique
 from tvm_triage.formats.onnx.reference import TIMEOUT_SECONDS
 from tvm_triage.runtime.jobs import run_job
 from tvm_triage.runtime.processes import REFERENCE
 from tvm_triage.worker.protocol import ConvertOnnx, Raised
 
-if TYPE_CHECKING:
-    from tvm_triage.formats.onnx.model import OnnxModel
-
 COMMON_OPSETS = (11, 13, 17, 18, 21)
 CONVERTED = "converted.onnx"
 
 
-def expanded(model: "OnnxModel", operator: str) -> "OnnxModel | None":
+def expanded(model: OnnxModel, operator: str) -> OnnxModel | None:
     functions = tuple((function.domain, function.name) for function in model.proto.functions)
     if all(name != operator for _, name in functions):
         schema = _schema(operator, model.opset)
@@ -29,7 +27,7 @@ def expanded(model: "OnnxModel", operator: str) -> "OnnxModel | None":
     return result if result and all(node.op != operator for node in result.graph.nodes) else None
 
 
-def in_other_opsets(model: "OnnxModel", operator: str) -> Iterator[tuple[int, "OnnxModel"]]:
+def in_other_opsets(model: OnnxModel, operator: str) -> Iterator[tuple[int, OnnxModel]]:
     def definition(opset: int) -> int | None:
         schema = _schema(operator, opset)
         return schema and int(schema.since_version)
@@ -47,7 +45,7 @@ def _schema(operator: str, opset: int) -> Any:
     return onnx.defs.get_schema(operator, opset) if onnx.defs.has(operator, opset) else None
 
 
-def _converted(model: "OnnxModel", job: ConvertOnnx) -> "OnnxModel | None":
+def _converted(model: OnnxModel, job: ConvertOnnx) -> OnnxModel | None:
     with run_job(REFERENCE, job, timeout=TIMEOUT_SECONDS) as result:
         if result.ending != "done" or result.every(Raised):
             return None

@@ -1,19 +1,15 @@
 """Computes a whole model in another dtype, for a target that lacks its own."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import onnx
 
+from tvm_triage.formats.onnx.model import OnnxModel
 from tvm_triage.formats.onnx.protos import all_graphs, copy_of, stored_tensors
-
-if TYPE_CHECKING:
-    from tvm_triage.formats.onnx.model import OnnxModel
 
 NAMES_A_DTYPE = ("to", "dtype", "output_dtype", "stash_type")
 
 
-def with_dtype_replaced(model: "OnnxModel", old: str, new: str) -> "OnnxModel":
+def with_dtype_replaced(model: OnnxModel, old: str, new: str) -> OnnxModel:
     before, after = (onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name)) for name in (old, new))
     proto = copy_of(model.proto)
     for tensor in stored_tensors(proto):

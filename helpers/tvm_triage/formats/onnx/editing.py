@@ -1,23 +1,21 @@
 """Replaces some of a model's nodes with others."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import onnx
 
 from tvm_triage.formats.model import CutError
+from tvm_triage.formats.onnx.model import OnnxModel
 from tvm_triage.formats.onnx.names import fresh, make_names_unique
 from tvm_triage.formats.onnx.protos import all_graphs, bodies, copy_of
-
-if TYPE_CHECKING:
-    from tvm_triage.formats.onnx.model import OnnxModel
 
 
 class Editor:
     """Collects the nodes that a rewrite puts in place of an old one."""
 
-    def __init__(self, model: "OnnxModel") -> None:
+    def __init__(self, model: OnnxModel) -> None:
         self.model = model
         self.nodes: list[onnx.NodeProto] = []
         self.wide_floats: dict[str, str] = {}
@@ -44,7 +42,7 @@ Rewrite = Callable[[onnx.NodeProto, Editor], bool]
 """Given a copy of a node, adds its replacement to the editor, or returns False to leave it as it is."""
 
 
-def edited(model: "OnnxModel", nodes: Collection[str], rewrite: Rewrite) -> "OnnxModel | None":
+def edited(model: OnnxModel, nodes: Collection[str], rewrite: Rewrite) -> OnnxModel | None:
     """Apply the rewrite to these nodes. Return None if it left every node as it was."""
     proto, editor, changed = copy_of(model.proto), Editor(model), False
     for graph in reversed(list(all_graphs(proto.graph))):  # Bodies first: replacing a node copies its bodies.
@@ -62,7 +60,7 @@ def edited(model: "OnnxModel", nodes: Collection[str], rewrite: Rewrite) -> "Onn
     return model.variant(proto) if changed else None
 
 
-def pinned(model: "OnnxModel", axes: Collection[tuple[str, int]]) -> "OnnxModel":
+def pinned(model: OnnxModel, axes: Collection[tuple[str, int]]) -> OnnxModel:
     proto = copy_of(model.proto)
     for value in proto.graph.input:
         dims = value.type.tensor_type.shape.dim
@@ -73,7 +71,7 @@ def pinned(model: "OnnxModel", axes: Collection[tuple[str, int]]) -> "OnnxModel"
     return model.variant(proto)
 
 
-def _remove_unused(graph: onnx.GraphProto, before: "OnnxModel") -> None:
+def _remove_unused(graph: onnx.GraphProto, before: OnnxModel) -> None:
     """Remove the nodes that the rewrite left without a use. Those that had none before stay."""
     needed = {value.name for value in graph.output} | (before.graph.producer.keys() - before.graph.consumers.keys())
     makers = {output: node for node in graph.node for output in node.output if output}

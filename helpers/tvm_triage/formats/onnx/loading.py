@@ -6,8 +6,8 @@ from tvm_triage.files import PathLike
 from tvm_triage.formats.generated import candidates, in_other_ranges
 from tvm_triage.formats.inputs import Source, check_against_shapes, read_values
 from tvm_triage.formats.model import has_no_finite_value
+from tvm_triage.formats.onnx.full_model import FullOnnxModel
 from tvm_triage.formats.onnx.graphs import declared_inputs
-from tvm_triage.formats.onnx.model import OnnxModel
 from tvm_triage.formats.onnx.names import make_names_unique
 from tvm_triage.formats.onnx.reading import read_onnx
 from tvm_triage.formats.onnx.store import Store
@@ -23,7 +23,7 @@ def trivial_model(operator: str = "Relu") -> onnx.ModelProto:
     return onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 13]> {graph}')
 
 
-def load_onnx(source: PathLike | onnx.ModelProto, inputs: Source | None, shapes: Shapes | None) -> OnnxModel:
+def load_onnx(source: PathLike | onnx.ModelProto, inputs: Source | None, shapes: Shapes | None) -> FullOnnxModel:
     """Read the model. Without `inputs`, use the first seeded ones that the reference accepts."""
     file, store = read_onnx(source), Store()
     store.take_weights(file.proto, file.folder)
@@ -38,8 +38,8 @@ def load_onnx(source: PathLike | onnx.ModelProto, inputs: Source | None, shapes:
     if inputs is not None:
         given = read_values(inputs, declared)
         check_against_shapes(given, declared_inputs(proto) if shapes else {})
-        return _with_a_reference([OnnxModel(name, proto, given, store)])
-    without_inputs = OnnxModel(name, proto, {}, store)
+        return _with_a_reference([FullOnnxModel(name, proto, given, store)])
+    without_inputs = FullOnnxModel(name, proto, {}, store)
     without_inputs.has_generated_inputs = bool(without_inputs.graph.inputs)
     tried = []
     for values in candidates(without_inputs.graph):
@@ -49,7 +49,7 @@ def load_onnx(source: PathLike | onnx.ModelProto, inputs: Source | None, shapes:
     return _with_finite_outputs(_with_a_reference(tried))
 
 
-def _with_a_reference(models: list[OnnxModel]) -> OnnxModel:
+def _with_a_reference(models: list[FullOnnxModel]) -> FullOnnxModel:
     """Choose the first that ONNX Runtime accepts. If it cannot run that one, try onnx's evaluator."""
     model = next((model for model in models if not model.reference().rejected), models[0])
     if model.reference().outputs is not None:
@@ -59,10 +59,10 @@ def _with_a_reference(models: list[OnnxModel]) -> OnnxModel:
     return fallback if fallback.reference().is_fallback else model
 
 
-def _with_finite_outputs(model: OnnxModel) -> OnnxModel:
+def _with_finite_outputs(model: FullOnnxModel) -> FullOnnxModel:
     """Normal values can drive a Log or a Sqrt out of its domain, and an output of only NaN verifies nothing."""
 
-    def is_useful(candidate: OnnxModel) -> bool:
+    def is_useful(candidate: FullOnnxModel) -> bool:
         outputs = candidate.reference().outputs
         return outputs is not None and not any(map(has_no_finite_value, outputs.values()))
 

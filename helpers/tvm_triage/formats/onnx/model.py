@@ -1,11 +1,12 @@
-"""ONNX's implementation of Model."""
+"""An ONNX model: its graph, its values, its cuts and its references. full_model.py adds editing and writing."""
 
 import weakref
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import onnx
@@ -13,35 +14,30 @@ import onnx
 from tvm_triage import scratch
 from tvm_triage.formats.generated import edge_inputs
 from tvm_triage.formats.graph import Graph, Node
-from tvm_triage.formats.model import Edit, Expose, Model, Reader, Reference, Renamer, type_of
-from tvm_triage.formats.onnx import allowed, anonymise, bundle, converters, evaluator, renaming
-from tvm_triage.formats.onnx.bypass import bypassed
+from tvm_triage.formats.model import Expose, Model, Reference, Renamer, SecondReference, Shrinker, type_of
+from tvm_triage.formats.onnx import allowed, anonymise, evaluator, renaming
 from tvm_triage.formats.onnx.cut import Cutter
-from tvm_triage.formats.onnx.dtypes import with_dtype_replaced
-from tvm_triage.formats.onnx.editing import edited, pinned
 from tvm_triage.formats.onnx.format import ONNX
 from tvm_triage.formats.onnx.graphs import declared_inputs, to_graph
 from tvm_triage.formats.onnx.parts import Parts
 from tvm_triage.formats.onnx.protos import copy_of
 from tvm_triage.formats.onnx.reference import run_reference
-from tvm_triage.formats.onnx.rewrites import REWRITES
-from tvm_triage.formats.onnx.saving import save_onnx, whole_files
 from tvm_triage.formats.onnx.shrink import smaller_versions
 from tvm_triage.formats.onnx.store import Store
 from tvm_triage.formats.onnx.types import to_tensor, value_info
 from tvm_triage.formats.onnx.values import Values
 from tvm_triage.formats.shapes import fits
-from tvm_triage.runtime.toolchains import Toolchain
 from tvm_triage.wording import listed
 from tvm_triage.worker.arrays import Value
-from tvm_triage.worker.protocol import Code, ModelSource, RunOnnx
+from tvm_triage.worker.protocol import ModelSource, RunOnnx
 
 SMALLEST_WEIGHT = 64
 """In elements. Smaller constants are often exact by design: bounds, exponents, magic numbers."""
+SHRUNK = "The tensors of the reduced model were shrunk, so it and its error text show smaller sizes than your model."
 
 
 class OnnxModel(Model):
-    format, second_reference_name = ONNX, evaluator.NAME
+    format = ONNX
     falls_back = False
     """Use the evaluator where ONNX Runtime fails. It is set if that was needed for the user's whole model."""
 
@@ -86,56 +82,36 @@ class OnnxModel(Model):
     def fits_one_file(self) -> bool:
         return self.store.size(self.proto) < onnx.checker.MAXIMUM_PROTOBUF
 
-    def variant(self, proto: onnx.ModelProto, inputs: dict[str, Value] | None = None) -> "OnnxModel":
+    def variant(self, proto: onnx.ModelProto, inputs: dict[str, Value] | None = None) -> Self:
         """Return another model that shares this one's stored weights."""
-        model = OnnxModel(self.name, proto, self.inputs if inputs is None else inputs, self.store)
+        model = type(self)(self.name, proto, self.inputs if inputs is None else inputs, self.store)
         model.falls_back = self.falls_back
         return model
 
-    def with_inputs(self, inputs: dict[str, Value]) -> "OnnxModel":
+    def with_inputs(self, inputs: dict[str, Value]) -> Self:
         model = self.variant(self.proto, inputs)
         model.graph, model.has_generated_inputs = self.graph, self.has_generated_inputs
         return model
 
-    def with_edge_values(self) -> Iterator[tuple[str, "OnnxModel"]]:
-        sets = edge_inputs(self.graph, self.flow, self.inputs, negative_indices=self.opset >= 11)
-        return ((kind, self.with_inputs(inputs)) for kind, inputs in sets)
+    @property
+    def edge_values(self) -> Iterator[tuple[str, "OnnxModel"]]:
+        for kind, inputs in edge_inputs(self.graph, self.flow, self.inputs, negative_indices=self.opset >= 11):
+            yield kind, self.with_inputs(inputs)
+
+    @property
+    def second_reference(self) -> SecondReference:
+        outputs = partial(evaluator.evaluate, self.proto, self.path, self.inputs)
+        return SecondReference(evaluator.NAME, outputs, allowed.why_allowed)
+
+    @property
+    def shrinker(self) -> Shrinker:
+        return Shrinker(self._smaller, SHRUNK)
 
     def is_random(self, node: Node) -> bool:
         if node.op == "Dropout" and super().is_random(node):
             switches = (tensor for tensor in node.inputs[1:] if tensor and self.has_value(tensor))
             return all(self.value(tensor).any() for tensor in switches)
         return super().is_random(node) or node.op in allowed.random_functions(self.proto)
-
-    def why_allowed(self, node: Node, inputs: list[Value], expected: list[Value], actual: list[Value]) -> str | None:
-        return allowed.why_allowed(node, inputs, expected, actual)
-
-    def edited(self, edit: Edit, nodes: Collection[str]) -> "OnnxModel | None":
-        return edited(self, set(nodes), REWRITES[edit])
-
-    def with_pinned_axes(self, axes: Collection[tuple[str, int]]) -> "OnnxModel":
-        return pinned(self, axes)
-
-    def for_its_user(self) -> tuple[dict[str, bytes], Code]:
-        return whole_files(self, "model.onnx"), Code(("import onnx",), ('model = onnx.load("model.onnx")',))
-
-    def with_dtype_replaced(self, old: str, new: str) -> "OnnxModel":
-        return with_dtype_replaced(self, old, new)
-
-    def expanded(self, operator: str) -> "OnnxModel | None":
-        return converters.expanded(self, operator)
-
-    def in_other_opsets(self, operator: str) -> Iterator[tuple[int, "OnnxModel"]]:
-        return converters.in_other_opsets(self, operator)
-
-    def save(self, path: Path) -> None:
-        save_onnx(self, path)
-
-    def bundle_files(self) -> dict[str, bytes]:
-        return bundle.files(self)
-
-    def bundle_readers(self, toolchain: Toolchain) -> Iterator[Reader]:
-        return bundle.readers(self, toolchain)
 
     def stored_values(self) -> tuple[dict[str, Value], set[str]]:
         return anonymise.constants(self) | self.inputs, anonymise.settings(self)
@@ -170,11 +146,6 @@ class OnnxModel(Model):
         whole = (self.proto, self._parts, self.graph, self.flow, self._values)
         return self.variant(*Cutter(*whole, set(nodes), static, expose, freeze).cut())
 
-    def bypassed(self, node: str, source: str) -> "OnnxModel":
-        proto = bypassed(self.proto, node, source)
-        left = {value.name for value in proto.graph.input}
-        return self.variant(proto, {name: value for name, value in self.inputs.items() if name in left})
-
     def reference(self) -> Reference:
         return self._reference
 
@@ -188,14 +159,8 @@ class OnnxModel(Model):
         use_evaluator = self.falls_back and self.reference().is_fallback
         return (model._run(use_evaluator, tuple(floats)).outputs or {}) if floats else {}
 
-    def second_opinion(self, in_float64: bool = False) -> dict[str, Value] | None:
-        return evaluator.evaluate(self.proto, self.path, self.inputs, in_float64)
-
     def rejected_node(self) -> str | None:
         return self._values.rejected_node()
-
-    def smaller(self) -> Iterator["OnnxModel"]:
-        return (self.variant(*version) for version in smaller_versions(self.proto, self.inputs, self.store))
 
     def observed_graph(self) -> Graph:
         seen = self._values.types_so_far() if "_values" in vars(self) else {}
@@ -233,7 +198,7 @@ class OnnxModel(Model):
         # numpy gives 0 for an integer division by zero, which has no result in ONNX.
         if first.outputs is not None or not self.falls_back or "by zero" in first.problem:
             return first
-        outputs = self.second_opinion()
+        outputs = self.second_reference.outputs(False)
         return first if outputs is None else Reference(outputs, first.problem, is_fallback=True)
 
     @cached_property
@@ -250,6 +215,11 @@ class OnnxModel(Model):
             return cut._run(use_evaluator=True) if second_opinion else cut.reference()
 
         return Values(self.graph, self._parts, self.store, self.inputs, evaluate)
+
+    def _smaller(self) -> Iterator[tuple[object, "OnnxModel"]]:
+        for model in (self.variant(*parts) for parts in smaller_versions(self.proto, self.inputs, self.store)):
+            shapes = (np.shape(value) for value in model.inputs.values() if not isinstance(value, list))
+            yield (*shapes, *(tensor.shape for tensor in model.graph.tensors.values() if tensor.constant)), model
 
     def _run(self, use_evaluator: bool = False, perturb: tuple[str, ...] = ()) -> Reference:
         result = run_reference(RunOnnx(str(self.path), use_evaluator, perturb=perturb), self.inputs)

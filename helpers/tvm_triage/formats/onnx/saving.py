@@ -3,15 +3,13 @@
 import io
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from tvm_triage.errors import InputError
-
-if TYPE_CHECKING:
-    from tvm_triage.formats.onnx.model import OnnxModel
+from tvm_triage.formats.onnx.model import OnnxModel
 
 
-def save_onnx(model: "OnnxModel", path: Path) -> None:
+def save_onnx(model: OnnxModel, path: Path) -> None:
     """Write the model. Weights that are too large for one ONNX file go in a second file beside it."""
     try:
         with ExitStack() as undo:
@@ -29,7 +27,7 @@ def save_onnx(model: "OnnxModel", path: Path) -> None:
         raise InputError(f"The model cannot be written to {path}: {error.strerror}.") from None
 
 
-def whole_files(model: "OnnxModel", name: str) -> dict[str, bytes]:
+def whole_files(model: OnnxModel, name: str) -> dict[str, bytes]:
     """Return what save_onnx() would write."""
     if model.fits_one_file:
         return {name: model.file_bytes()}

@@ -9,7 +9,7 @@ from tvm_triage.backends.backend import Backend, Importer
 from tvm_triage.backends.kernels import KERNEL_BACKENDS, Kernels
 from tvm_triage.backends.relax import RELAX
 from tvm_triage.errors import InputError
-from tvm_triage.formats.format import Ability, Clues
+from tvm_triage.formats.format import Clues
 from tvm_triage.formats.program.format import IrFormat
 from tvm_triage.worker.protocol import Argument, Code, ModelSource
 
@@ -25,8 +25,6 @@ class Tir(IrFormat):
     """Every TVM has TIR, but each reads only its own TVMScript. So a loaded model's format is tied to one back end."""
 
     name, title, suffix, function_type = "tir", "TIR", ".py", "PrimFunc"
-    abilities = frozenset({Ability.SHRINK})
-    shrinking_note = "The reduced function was also simplified, so its sizes and expressions differ from yours."
     parse = Code(("import tvm", "import tvm.script"), ("mod = tvm.script.from_source(text)",))
     control_texts = (CONTROL.format("T.max(x[i], T.float32(0))"), CONTROL.format("T.float32(0) - x[i]"))
     backend: Kernels

@@ -11,7 +11,7 @@ import numpy as np
 from tvm_triage.backends.literals import text_block
 from tvm_triage.formats.generated import random_like
 from tvm_triage.formats.graph import Graph, Tensor
-from tvm_triage.formats.model import CutError, Expose, Flaw, Model, Reader, Reference
+from tvm_triage.formats.model import CutError, Expose, Flaw, Model, Reader, Reference, Shrinker
 from tvm_triage.formats.program.file import ProgramFile
 from tvm_triage.formats.program.model import FileModel
 from tvm_triage.formats.tir.accesses import Problem, bad_accesses
@@ -34,6 +34,7 @@ OWN_REFERENCE = (
     "The reference is this function with no schedule, in TVM's plainest build. "
     "So a wrong result that every build shares is missed."
 )
+SHRUNK = "The reduced function was also simplified, so its sizes and expressions differ from yours."
 FLAWS = {
     "outside": "The function reads or writes outside the buffer {}.",
     "unwritten": "The function reads elements of the buffer {} that it never writes.",
@@ -128,8 +129,16 @@ class TirModel(FileModel):
         names = {name: tensors.get(name) or name.removesuffix(GIVEN) for name in graph_of(function).inputs}
         return TirModel(self._origin, function, {name: self.value(t) for name, t in names.items()}, self._sizes)
 
-    def smaller(self) -> Iterator["TirModel"]:
-        """The search takes the first one that still fails, so all the edits before that one are spent."""
+    @property
+    def kernel(self) -> "TirModel":
+        return self
+
+    @property
+    def shrinker(self) -> Shrinker:
+        return Shrinker(self._smaller, SHRUNK)
+
+    def _smaller(self) -> Iterator[tuple[object, "TirModel"]]:
+        """Apply each edit. The search takes the first result that still fails, so earlier edits are spent."""
         spent = set(self._spent_edits)
         for edit in (edit for edit in edits(self.function) if edit.key not in spent):
             spent.add(edit.key)
@@ -140,10 +149,7 @@ class TirModel(FileModel):
                 is_unsure = edit.moves_accesses and any(problem.kind == "unknown" for problem in model._problems)
                 if model.text() != self.text() and model._problems <= self._problems and not is_unsure:
                     model._spent_edits = frozenset(spent)
-                    yield model
-
-    def shrinking_key(self) -> object:
-        return self.text()
+                    yield model.text(), model
 
     def with_inputs(self, inputs: dict[str, Value]) -> "TirModel":
         """An integer parameter that is also the size of an input gets that size."""
