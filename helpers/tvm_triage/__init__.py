@@ -11,8 +11,7 @@ if TYPE_CHECKING:
     from tvm_triage.api.diagnose import diagnose
     from tvm_triage.api.examples import example
     from tvm_triage.api.repair import repair
-    from tvm_triage.api.repaired import Repair
-    from tvm_triage.api.report import Report, load
+    from tvm_triage.api.report import Repair, Report, load
     from tvm_triage.api.run import run
     from tvm_triage.api.texts import explain
     from tvm_triage.api.toolchain import python_command
@@ -54,7 +53,7 @@ __all__ = [
 # Loaded on first use, so that the command line can start its workers before it pays for numpy and onnx.
 _HOMES = {
     "Case": "api.case",
-    "Repair": "api.repaired",
+    "Repair": "api.report",
     "Report": "api.report",
     "Sweep": "sweeps.result",
     "close_workers": "runtime.pool",

@@ -8,9 +8,8 @@ from tvm_triage.api.progress import preparing, watching
 from tvm_triage.runtime import pool
 
 if TYPE_CHECKING:
-    from tvm_triage.api.repaired import Repair
+    from tvm_triage.api.report import Repair
     from tvm_triage.diagnosis.progress import Watcher
-    from tvm_triage.probe.case import Case
 
 
 def repair(
@@ -32,12 +31,11 @@ def repair(
     with pool.closed_on_interrupt():
         with preparing(progress, stop):
             case = make_case(model, inputs, options, as_given=True)
-        return repair_case(case, progress, timeout=timeout_for(model, timeout), should_stop=should_stop)
 
+        from tvm_triage.api.report import Repair
+        from tvm_triage.diagnosis.fixes.repair import repair as repair_of
 
-def repair_case(case: "Case", progress: "bool | Watcher", **how: Any) -> "Repair":
-    from tvm_triage.api.repaired import Repair
-    from tvm_triage.diagnosis.fixes.repair import repair as repair_of
-
-    with watching(progress) as watcher:
-        return Repair(repair_of(case, watcher=watcher, **how))
+        with watching(progress) as watcher:
+            return Repair(
+                repair_of(case, timeout=timeout_for(model, timeout), should_stop=should_stop, watcher=watcher)
+            )

@@ -1,23 +1,27 @@
-"""The report that diagnose() returns."""
+"""The results that diagnose() and repair() return. Each can lead to the other."""
 
 import os
 import threading
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tvm_triage.api.case import Case, wrapped
 from tvm_triage.api.options import stop_condition
 from tvm_triage.api.progress import watching
 from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
+from tvm_triage.diagnosis.fixes import summary as repair_summary
+from tvm_triage.diagnosis.fixes.repair import RepairState, repair
+from tvm_triage.diagnosis.fixes.result import RepairStep
 from tvm_triage.diagnosis.investigate import go_on
 from tvm_triage.diagnosis.state import DiagnosisState
 from tvm_triage.diagnosis.summary import as_json, summary
 from tvm_triage.errors import InputError
+from tvm_triage.export.writing import free_folder, write_folder, zipped
 from tvm_triage.files import as_path
 from tvm_triage.runtime import pool
 
 if TYPE_CHECKING:
-    from tvm_triage.api.repaired import Repair
     from tvm_triage.diagnosis.progress import Watcher
     from tvm_triage.export.bundle import Bundle, Contents
     from tvm_triage.export.remedy import RemedyFiles
@@ -85,7 +89,6 @@ class Report:
         whole_graph     keep every node in the report, not only those of the findings; weights stay out either way
         """
         from tvm_triage.export.bundle import Bundle
-        from tvm_triage.export.writing import free_folder, write_folder
 
         path = free_folder(folder)
         contents = self.bundle_contents(neutral_names, whole_graph)
@@ -94,8 +97,6 @@ class Report:
 
     def zip_bytes(self, *, neutral_names: bool = False, whole_graph: bool = False) -> bytes:
         """Return the files of save() as a zip archive."""
-        from tvm_triage.export.writing import zipped
-
         return zipped(self.bundle_contents(neutral_names, whole_graph).files)
 
     def bundle_contents(self, neutral_names: bool = False, whole_graph: bool = False) -> "Contents":
@@ -128,16 +129,15 @@ class Report:
         self, *, budget: float | None = None, progress: "bool | Watcher" = True, stop: threading.Event | None = None
     ) -> "Repair":
         """Apply remedies one after the other, until the whole model builds and matches the reference."""
-        from tvm_triage.api.repair import repair_case
-
         state, should_stop = self._state, stop_condition(budget, stop)
         if state is None and self.diagnosis.is_of_script:
             raise InputError("This report holds no model of the script, so there is nothing to repair.")
         if state is None:
             raise InputError("This report was loaded from a file, without its model. Give the model to tt.repair().")
-        with pool.closed_on_interrupt():
-            return repair_case(
-                state.case, progress, script_text=state.script_text, timeout=state.timeout, should_stop=should_stop
+        with pool.closed_on_interrupt(), watching(progress) as watcher:
+            text, timeout = state.script_text, state.timeout
+            return Repair(
+                repair(state.case, script_text=text, timeout=timeout, should_stop=should_stop, watcher=watcher)
             )
 
     def save_repaired(self, path: str | os.PathLike[str], remedy: Remedy | None = None) -> None:
@@ -154,7 +154,6 @@ class Report:
         The script is run once to check it. The result shows the command that runs it.
         """
         from tvm_triage.export.remedy import remedy_files
-        from tvm_triage.export.writing import free_folder, write_folder
 
         path, remedy = free_folder(folder), remedy or next(iter(self.finding.remedies), None)
         if self._state is None or remedy is None:
@@ -175,6 +174,56 @@ class Report:
 
     def __repr__(self) -> str:
         return summary(self.diagnosis)
+
+
+class Repair:
+    """The steps that get a model running, and the build that they lead to. It shows itself in a notebook."""
+
+    def __init__(self, state: RepairState) -> None:
+        self.result, self._state = state.result, state
+
+    @property
+    def repaired(self) -> bool:
+        return self.result.repaired
+
+    @property
+    def keeps_dynamic_shapes(self) -> bool:
+        """Whether there is a repair, and it gave up no dynamic dimension."""
+        return self.result.keeps_dynamic_shapes
+
+    @property
+    def steps(self) -> list[RepairStep]:
+        return self.result.steps
+
+    @property
+    def remaining(self) -> Report | None:
+        """If there is no repair: the report on the failure that is left after the steps."""
+        return Report(self.result.remaining, self._state.remaining) if self.result.remaining else None
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what `tvm-triage repair --json` prints."""
+        return repair_summary.as_json(self.result)
+
+    def files(self) -> dict[str, bytes]:
+        """Return the files of save(), by name."""
+        from tvm_triage.export.repair import repair_files
+
+        with pool.closed_on_interrupt():
+            return repair_files(self._state)
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write build.py, the repaired model and steps.md into a new folder, and return it."""
+        path = free_folder(folder)
+        write_folder(path, self.files())
+        return path
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        from tvm_triage.views.repair import repair_view
+
+        return {"text/html": repair_view(self.result)._repr_html_(), "text/plain": repr(self)}
+
+    def __repr__(self) -> str:
+        return repair_summary.summary(self.result)
 
 
 def load(path: str | os.PathLike[str]) -> Report:
