@@ -3,6 +3,7 @@
 import threading
 
 import numpy as np
+import onnx
 import pytest
 
 import tvm_triage as tt
@@ -70,3 +71,14 @@ def test_a_diagnosis_that_is_stopped_in_each_step_repeats_only_that_step():
     assert report.diagnosis.finished and report.finding.remedies[0].verified
     table = [row.name for row in steps.STEPS if isinstance(row, steps.Step)]
     assert "trying remedies" in taken and taken[1:] == sorted(set(taken[1:]), key=table.index)
+
+
+def test_a_failure_that_go_on_finds_in_a_script_has_its_line(tmp_path):
+    graph = "g (float[2, 4] x) => (float[2, 4] y) { [norm] a = LpNormalization(x)  [pow] y = Pow(a, two) }"
+    onnx.save(model_of(graph, two=np.int64(2)), tmp_path / "model.onnx")
+    lines = ["import onnx", "from tvm.relax.frontend.onnx import from_onnx", 'from_onnx(onnx.load("model.onnx"))']
+    (tmp_path / "script.py").write_text("\n".join(lines))
+    stop = threading.Event()
+    report = tt.run(tmp_path / "script.py", quick=True, progress=False)
+    report.go_on(progress=lambda now: now.so_far and len(now.so_far.findings) > 1 and stop.set(), stop=stop)
+    assert [(finding.culprits, finding.script_line) for finding in report.findings] == [(["norm"], 3), (["pow"], 3)]
