@@ -2,6 +2,7 @@
 
 import io
 import json
+import threading
 import zipfile
 
 import numpy as np
@@ -161,3 +162,42 @@ def test_a_size_that_the_reference_rejects_never_gets_a_result():
     graph = "g (float[n] x) => (float[?,2] y) <int64[2] pairs = {-1, 2}> { y = Reshape(x, pairs) }"
     repair = tt.repair(model_of(graph), {"x": floats(6)}, progress=False)
     assert repair.repaired and "not [7]" in results_of(repair, floats(7))[0]
+
+
+def test_sizes_at_which_the_build_is_wrong_are_refused():
+    """TVM's Slice is wrong if the input is shorter than the distance of its start from the end."""
+    bounds = {"start": [-3], "end": [-(2**63) + 1], "axis": [0], "step": [-1]}
+    model = model_of("g (float[n] x) => (float[?] y) { y = Slice(x, start, end, axis, step) }", **bounds)
+    repair = tt.repair(model, {"x": floats(6)}, progress=False)
+    assert repair.keeps_dynamic_shapes and repair.to_json()["limits"] == {"n": [3, None]}
+    assert [(step.kind, step.title) for step in repair.steps][-1] == ("pin", "Accept only n >= 3")
+    result, refusal = results_of(repair, floats(9), floats(2))
+    assert result == floats(9)[-3::-1].tolist() and "3 or more" in refusal
+
+
+def test_a_build_that_is_wrong_on_large_values_gets_another_step():
+    graph = "g (float16[2,8] x) => (float16[2,1] y) { y = ReduceL2<axes=[1]>(x) }"
+    x = floats(2, 8).astype(np.float16)
+    repair = tt.repair(model_of(graph), {"x": x}, progress=False)
+    assert repair.repaired and [step.kind for step in repair.steps] == ["model"]
+    (result,) = results_of(repair, x * 1000)
+    np.testing.assert_allclose(np.ravel(result), np.linalg.norm(np.float32(x * 1000), axis=1), rtol=2e-3)
+
+
+@pytest.mark.parametrize("ending", ["stop", "Ctrl-C"])
+def test_a_repair_that_is_ended_early_keeps_its_steps_and_names_the_failure_that_is_left(ending):
+    stop = threading.Event()
+
+    def end_after_one_step(progress):
+        if progress.steps and not stop.is_set():
+            stop.set()
+            if ending == "Ctrl-C":
+                raise KeyboardInterrupt
+
+    own_stop = stop if ending == "stop" else None
+    repair = tt.repair(model_of(TWO_FAULTS), {"x": floats(3, 2)}, progress=end_after_one_step, stop=own_stop)
+    printed = repair.to_json()
+    assert (printed["repaired"], printed["finished"]) == (False, False)
+    assert [step.nodes for step in repair.steps] == [("cube",)]
+    assert repair.remaining.finding.stage == printed["remaining"]["findings"][0]["stage"] == "codegen"
+    assert "atan" in repr(repair) and "atan" in repair.files()["steps.md"].decode()

@@ -20,7 +20,9 @@ SEED = 1
 """Inputs that are generated for a search have the seed 0."""
 MOST_APART = 6
 """So many dimensions are varied one by one."""
-LONG, MOST_LONG_ELEMENTS, MOST_LONG_NODES = 301, 2**16, 100
+SMALL_MODEL = 100
+"""In nodes."""
+LONG, MOST_LONG_ELEMENTS = 301, 2**16
 """A size that no 8-bit integer holds. Only a small model is tried with it."""
 
 Inputs = dict[str, Value]
@@ -132,7 +134,7 @@ class FreshInputs:
         for dimension in free[:MOST_APART]:
             size, low = dimension.size, dimension.low
             sizes = {size + 1, _uneven(dimension), size - 1, size // 2, 3, 2, 1}
-            if len(self._model.graph.nodes) <= MOST_LONG_NODES and elements * LONG <= MOST_LONG_ELEMENTS * size:
+            if len(self._model.graph.nodes) <= SMALL_MODEL and elements * LONG <= MOST_LONG_ELEMENTS * size:
                 sizes.add(LONG)
             if low > 1 or dimension.high:  # Some sizes fail, so look closer at those that are left.
                 sizes.update(range(low, low + 8), range(size, size + 8))

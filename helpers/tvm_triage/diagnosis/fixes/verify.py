@@ -13,8 +13,16 @@ from tvm_triage.formats.model import type_of
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.judge import judge
 from tvm_triage.probe.outcome import Checked, Outcome
-from tvm_triage.probe.prober import Prober
-from tvm_triage.search.fresh_inputs import Dimension, FreshInputs, TrialKind, dimensions, in_dtypes_of, symbolic_inputs
+from tvm_triage.probe.prober import Prober, judged
+from tvm_triage.search.fresh_inputs import (
+    SMALL_MODEL,
+    Dimension,
+    FreshInputs,
+    TrialKind,
+    dimensions,
+    in_dtypes_of,
+    symbolic_inputs,
+)
 from tvm_triage.wording import listed
 from tvm_triage.worker.arrays import Value
 
@@ -126,18 +134,21 @@ class Verifier:
         return run_build_script(fixed, found.files, cases, timeout) if cases else []
 
     def _wrong(self, found: Verification, case: Case, actual: dict[str, Value]) -> Outcome | None:
+        """Compare the outputs of a trial. Return the failure if they are wrong."""
         fixed = found.attempt.case
         expected = in_dtypes_of(fixed.expected, case.expected or {})
+        model = fixed.model.with_inputs(in_dtypes_of(fixed.model.inputs, case.model.inputs))
+        fixed = replace(fixed, model=model, expected=expected)
         judgement = judge(replace(case, tolerance=fixed.tolerance), expected, actual)
+        if judgement.random and len(fixed.nodes) <= SMALL_MODEL:  # That builds it again, without the random nodes.
+            judgement = judged(fixed, actual).judgement
         for text, outputs in ((RANDOM, judgement.random), (BLANK, judgement.blank)):
             if outputs:
                 found.checked = "ran"
                 found.warnings.append(text.format(listed(outputs)))
-        if not judgement.wrong:
+        if not judgement.wrong or self._is_harmless(found, fixed, actual):
             return None
-        model = fixed.model.with_inputs(in_dtypes_of(fixed.model.inputs, case.model.inputs))
-        is_harmless = self._is_harmless(found, replace(fixed, model=model, expected=expected), actual)
-        return None if is_harmless else Outcome("numerics", "mismatch", f"{judgement.wrong[0]}.")
+        return Outcome("numerics", "mismatch", f"{judgement.wrong[0]}.")
 
     def _is_harmless(self, found: Verification, fixed: Case, actual: dict[str, Value]) -> bool:
         """Return whether the outputs differ only by rounding or ties. That can only be told node by node."""

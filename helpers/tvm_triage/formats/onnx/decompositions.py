@@ -1,4 +1,4 @@
-"""Operators that have no function body in ONNX, written with simpler ones: ONNX Runtime's fused and quantised ones."""
+"""Writes operators with simpler ones, where ONNX has no function body: ONNX Runtime's fused and quantised ones."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,13 +8,20 @@ import onnx
 
 from tvm_triage.formats.onnx.editing import Editor
 
+HALF_FLOATS = ("float16", "bfloat16")
+EXACT_IN_FLOAT32 = 2**24
+
 
 class _Parts:
-    """Adds the nodes that replace one node. An operand is a tensor's name, or a value to add as a constant."""
+    """Adds the nodes that replace one node. An operand is a tensor's name, or a value to add as a constant.
+
+    Half floats are cast to float32 first, because a square or a sum of them can overflow.
+    """
 
     def __init__(self, node: onnx.NodeProto, editor: Editor) -> None:
         self.node, self.editor, self.model = node, editor, editor.model
-        self.inputs = [*node.input, *[""] * 9]
+        wide = [self.cast(name) if name and self.dtype(name) in HALF_FLOATS else name for name in node.input]
+        self.inputs = [*wide, *[""] * 9]
         self.attributes: dict[str, Any] = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
 
     def __call__(self, op: str, *operands: Any, **attributes: Any) -> str:
@@ -23,14 +30,21 @@ class _Parts:
             names.pop()
         return self.editor.add(op, names, self._new(op), **attributes)
 
+    def dtype(self, tensor: str) -> str:
+        return self.model.graph.tensor(tensor).dtype or str(self.model.value(tensor).dtype)
+
     def example(self, position: int) -> Any:
-        return self.model.value(self.inputs[position])
+        value = self.model.value(self.node.input[position])
+        return value.astype(np.float32) if value.dtype.name in HALF_FLOATS else value
+
+    def are_fixed(self, *positions: int) -> bool:
+        return all(self.model.flow.is_fixed(self.node.input[at]) for at in positions if self.inputs[at])
 
     def number(self, value: float) -> Any:
         return np.array(value, self.example(0).dtype)
 
-    def cast(self, tensor: str, to: int = onnx.TensorProto.FLOAT) -> str:
-        return self("Cast", tensor, to=to)
+    def cast(self, tensor: str, dtype: str = "float32") -> str:
+        return self.editor.cast(tensor, dtype, self._new("Cast"))
 
     def reduced(self, op: str, tensor: str, axes: list[int]) -> str:
         if self.model.opset < (13 if op == "ReduceSum" else 18):
@@ -40,20 +54,27 @@ class _Parts:
     def aligned(self, position: int, trailing: int) -> str:
         """Make an operand with one value for each channel broadcast over `trailing` further axes."""
         name = self.inputs[position]
-        is_scalar = self.example(position).ndim == 0
-        return name if is_scalar or not trailing else self("Reshape", name, np.array([-1] + [1] * trailing, np.int64))
+        is_vector = trailing and self.example(position).ndim == 1
+        return self("Reshape", name, np.array([-1] + [1] * trailing, np.int64)) if is_vector else name
 
-    def centred(self, position: int, zero_point: int, trailing: int = 0) -> str:
-        real = self.cast(self.inputs[position])
-        return self("Sub", real, self.cast(self.aligned(zero_point, trailing))) if self.inputs[zero_point] else real
+    def centred(self, position: int, zero_point: int, trailing: int = 0, dtype: str = "float32") -> str:
+        steps = self.cast(self.inputs[position], dtype)
+        if not self.inputs[zero_point]:
+            return steps
+        return self("Sub", steps, self.cast(self.aligned(zero_point, trailing), dtype))
 
     def dequantised(self, position: int, trailing: int = 0) -> str:
-        """For an operand that is followed by its scale and its zero point."""
+        """Dequantise an operand that is followed by its scale and its zero point."""
         return self("Mul", self.centred(position, position + 2, trailing), self.aligned(position + 1, trailing))
 
     def quantised(self, real: str, scale: int) -> str:
         zero_point = self.inputs[scale + 1] or np.zeros((), self.example(0).dtype)
         return self("QuantizeLinear", real, self.inputs[scale], zero_point)
+
+    def requantised(self, total: str, factor: str, scale: int) -> str:
+        """Turn a sum of integers into steps of the result. The factors are joined first, as ONNX Runtime does."""
+        steps = self("Mul", self.cast(total), self("Div", factor, self.inputs[scale]))
+        return self("QuantizeLinear", steps, np.float32(1), self.inputs[scale + 1])
 
     def plus(self, tensor: str, position: int) -> str:
         return self("Add", tensor, self.inputs[position]) if self.inputs[position] else tensor
@@ -94,13 +115,10 @@ def _quick_gelu(add: _Parts) -> list[str]:
 
 
 def _rms_normalised(add: _Parts, x: str, scale: str, epsilon: float) -> str:
-    rank, wide = add.example(0).ndim, add.cast(x)  # The squares would overflow in float16.
-    axes = list(range(add.attributes.get("axis", -1) % rank, rank))
-    mean = add.reduced("ReduceMean", add("Mul", wide, wide), axes)
-    root = add("Sqrt", add("Add", mean, np.array(add.attributes.get("epsilon", epsilon), np.float32)))
-    return add(
-        "Mul", add.cast(add("Div", wide, root), onnx.helper.np_dtype_to_tensor_dtype(add.example(0).dtype)), scale
-    )
+    rank = add.example(0).ndim
+    mean = add.reduced("ReduceMean", add("Mul", x, x), list(range(add.attributes.get("axis", -1) % rank, rank)))
+    root = add("Sqrt", add("Add", mean, add.number(add.attributes.get("epsilon", np.float32(epsilon)))))
+    return add("Mul", add("Div", x, root), scale)
 
 
 def _skip_rms_normalisation(add: _Parts) -> list[str]:
@@ -112,25 +130,45 @@ def _lp_normalisation(add: _Parts) -> list[str]:
     x, is_l2 = add.inputs[0], add.attributes.get("p", 2) == 2
     total = add.reduced("ReduceSum", add("Mul", x, x) if is_l2 else add("Abs", x), [add.attributes.get("axis", -1)])
     norm = add("Sqrt", total) if is_l2 else total
-    return [add("Div", x, add("Where", add("Greater", norm, add.number(0)), norm, add.number(1)))]
+    return [add("Div", x, add("Where", add("Greater", norm, add.number(0)), norm, add("Add", norm, add.number(1))))]
 
 
-def _conv_integer(add: _Parts) -> list[str]:
-    """float32 holds the sums exactly up to 2**24, and larger ones to seven digits."""
-    weights = add.centred(1, 3, add.example(1).ndim - 1)
-    return [add.cast(add("Conv", add.centred(0, 2), weights, **add.attributes), onnx.TensorProto.INT32)]
+def _integer_conv(add: _Parts, x: str, weights: int, zero_point: int) -> str:
+    """Return the exact sums as int32, or "". Conv takes only floats, and float32 is exact only up to 2**24.
+
+    So x is split into digits that are small enough, and each digit has a Conv of its own.
+    """
+    example = add.example(weights).astype(np.int64)
+    centre = add.example(zero_point).reshape(-1, 1) if add.inputs[zero_point] else 0
+    sums = abs(example.reshape(len(example), -1) - centre).sum(1)
+    largest_sum = int(sums.max()) if add.are_fixed(weights, zero_point) else 255 * example[0].size
+    largest_digit, filters = EXACT_IN_FLOAT32 // max(largest_sum, 1), add.centred(weights, zero_point, example.ndim - 1)
+
+    def convolved(number: str, largest: int) -> str:
+        if largest <= largest_digit:
+            return add.cast(add("Conv", number, filters, **add.attributes), "int32")
+        base = 2 ** int(np.log2(largest_digit + 1))
+        high = add("Floor", add("Div", number, np.float32(base)))
+        low = add("Sub", number, add("Mul", high, np.float32(base)))
+        return add("Add", convolved(low, base - 1), add("Mul", convolved(high, -(-largest // base)), np.int32(base)))
+
+    return convolved(x, 255) if largest_digit else ""
 
 
 def _qlinear_conv(add: _Parts) -> list[str]:
-    rank = add.example(3).ndim
-    total = add(
-        "Conv",
-        add.centred(0, 2),
-        add.centred(3, 5, rank - 1),
-        add.inputs[8] and add.cast(add.inputs[8]),
-        **add.attributes,
-    )
-    return [add.quantised(add("Mul", total, add("Mul", add.inputs[1], add.aligned(4, rank - 2))), 6)]
+    if not (total := _integer_conv(add, add.centred(0, 2), 3, 5)):
+        return []
+    sides = add.example(3).ndim - 2
+    total = add("Add", total, add.aligned(8, sides)) if add.inputs[8] else total
+    return [add.requantised(total, add("Mul", add.inputs[1], add.aligned(4, sides)), 6)]
+
+
+def _qlinear_matmul(add: _Parts) -> list[str]:
+    if any("int" not in add.dtype(add.node.input[position]) for position in (0, 3)):  # They may be 8-bit floats.
+        return []
+    rows = int(add.example(1).size > 1)
+    total = add("MatMul", add.centred(0, 2, rows, "int32"), add.centred(3, 5, 0, "int32"))
+    return [add.requantised(total, add("Mul", add.aligned(1, rows), add.inputs[4]), 6)]
 
 
 def _qlinear(op: str, operands: int) -> Callable[[_Parts], list[str]]:
@@ -149,29 +187,30 @@ def _qlinear_concat(add: _Parts) -> list[str]:
 
 
 def _qgemm(add: _Parts) -> list[str]:
-    weights = add.centred(3, 5, add.attributes.get("transB", 0))
-    transposes = {name: add.attributes.get(name, 0) for name in ("transA", "transB")}
-    total = add("Gemm", add.centred(0, 2), weights, add.inputs[6] and add.cast(add.inputs[6]), **transposes)
-    scale = add("Mul", add("Mul", add.inputs[1], add.inputs[4]), np.array(add.attributes.get("alpha", 1), np.float32))
-    return [add.quantised(add("Mul", total, scale), 7) if add.inputs[7] else add("Mul", total, scale)]
+    left, right = add.centred(0, 2, 0, "int32"), add.centred(3, 5, add.attributes.get("transB", 0), "int32")
+    left = add("Transpose", left) if add.attributes.get("transA") else left
+    total = add.plus(add("MatMul", left, add("Transpose", right) if add.attributes.get("transB") else right), 6)
+    factor = add("Mul", add("Mul", np.float32(add.attributes.get("alpha", 1)), add.inputs[1]), add.inputs[4])
+    return [add.requantised(total, factor, 7) if add.inputs[7] else add("Mul", add.cast(total), factor)]
 
 
 def _matmul_integer_to_float(add: _Parts) -> list[str]:
-    total = add("MatMul", add.centred(0, 4), add.centred(1, 5))
+    total = add.cast(add("MatMul", add.centred(0, 4, 0, "int32"), add.centred(1, 5, 0, "int32")))
     return [add.plus(add("Mul", total, add("Mul", add.inputs[2], add.inputs[3])), 6)]
 
 
 def _dynamic_quantize_matmul(add: _Parts) -> list[str]:
     steps, scale, zero_point = (add.editor.new_tensor(f"{add.node.output[0]}_{word}") for word in "qsz")
     add.editor.nodes.append(onnx.helper.make_node("DynamicQuantizeLinear", add.inputs[:1], [steps, scale, zero_point]))
-    total = add("MatMul", add("Sub", add.cast(steps), add.cast(zero_point)), add.centred(1, 3))
+    centred = add("Sub", add.cast(steps, "int32"), add.cast(zero_point, "int32"))
+    total = add.cast(add("MatMul", centred, add.centred(1, 3, 0, "int32")))
     return [add.plus(add("Mul", total, add("Mul", scale, add.inputs[2])), 4)]
 
 
 def _matmul_n_bits(add: _Parts) -> list[str]:
-    """The weights are stored unpacked, so the model grows."""
+    """Unpack the weights. That makes the model larger."""
     rows, columns, bits, size = (add.attributes.get(name, 4) for name in ("K", "N", "bits", "block_size"))
-    if add.inputs[4] or 8 % bits or not all(map(add.model.flow.is_fixed, filter(None, add.inputs[1:4]))):
+    if add.inputs[4] or 8 % bits or not add.are_fixed(1, 2, 3):
         return []
 
     def unpacked(packed: Any) -> Any:
@@ -186,9 +225,9 @@ def _matmul_n_bits(add: _Parts) -> list[str]:
 
 
 def _stft(add: _Parts) -> list[str]:
-    """A convolution with the windowed Fourier basis."""
+    """Write it as a convolution with the windowed Fourier basis."""
     signal = add.example(0)
-    if signal.shape[2:] not in ((), (1,)) or not all(map(add.model.flow.is_fixed, filter(None, add.inputs[1:4]))):
+    if signal.shape[2:] not in ((), (1,)) or not add.are_fixed(1, 2, 3):
         return []
     window = add.example(2) if add.inputs[2] else np.ones(add.example(3).item())
     bins = len(window) // 2 + 1 if add.attributes.get("onesided", 1) else len(window)
@@ -200,7 +239,7 @@ def _stft(add: _Parts) -> list[str]:
 
 
 DECOMPOSITIONS: dict[str, Callable[[_Parts], list[str]]] = {
-    "ConvInteger": _conv_integer,
+    "ConvInteger": lambda add: [_integer_conv(add, add.centred(0, 2), 1, 3)],
     "DynamicQuantizeMatMul": _dynamic_quantize_matmul,
     "FusedConv": _fused_conv,
     "FusedGemm": _fused_gemm,
@@ -211,7 +250,8 @@ DECOMPOSITIONS: dict[str, Callable[[_Parts], list[str]]] = {
     "QGemm": _qgemm,
     "QLinearConcat": _qlinear_concat,
     "QLinearConv": _qlinear_conv,
-    **{f"QLinear{op}": _qlinear(op, 2) for op in ("Add", "MatMul", "Mul")},
+    "QLinearMatMul": _qlinear_matmul,
+    **{f"QLinear{op}": _qlinear(op, 2) for op in ("Add", "Mul")},
     **{f"QLinear{op}": _qlinear(op, 1) for op in ("AveragePool", "GlobalAveragePool", "LeakyRelu", "Sigmoid")},
     "QuickGelu": _quick_gelu,
     "STFT": _stft,
@@ -227,7 +267,9 @@ def decomposed(node: onnx.NodeProto, editor: Editor) -> bool:
     add, graph = _Parts(node, editor), editor.model.graph
     made = dict(zip(node.output, DECOMPOSITIONS[node.op_type](add), strict=False))
     for output in filter(None, node.output):
-        if made.get(output):
+        if made.get(output) and add.inputs[: len(node.input)] != node.input:  # It was computed in float32.
+            editor.cast(made[output], add.dtype(output), output)
+        elif made.get(output):
             editor.add("Identity", [made[output]], output)
         elif output in graph.consumers or output in graph.outputs or output == node.output[0]:
             return False

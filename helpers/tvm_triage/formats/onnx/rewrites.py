@@ -1,5 +1,6 @@
-"""Rewrites of single nodes that keep their meaning, for remedies to try."""
+"""Rewrites single nodes for the fixes to try. Each rewrite keeps what the node computes."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +14,8 @@ from tvm_triage.formats.onnx.operators import OPERATORS
 from tvm_triage.formats.onnx.protos import bodies
 
 WIDER = {"float16": "float32", "bfloat16": "float32"} | dict.fromkeys(("int8", "uint8", "int16", "uint16"), "int32")
+DEPENDS_ON_THE_BITS = re.compile("Quantize|QLinear|QGemm|Integer|BitShift|BitCast|NBits")
+"""These operators compute something else for a wider integer."""
 
 
 def _folded(node: onnx.NodeProto, editor: Editor) -> bool:
@@ -60,6 +63,7 @@ def _with_pads(node: onnx.NodeProto, editor: Editor) -> bool:
     kept = [a for a in node.attribute if a.name not in ("auto_pad", "output_shape", "pads")]
     pads = onnx.helper.make_attribute("pads", smaller + larger if mode == b"SAME_UPPER" else larger + smaller)
     editor.nodes.append(onnx.NodeProto(name=node.name, op_type=node.op_type, input=node.input, output=node.output))
+    editor.nodes[-1].domain = node.domain
     editor.nodes[-1].attribute.extend([*kept, pads])
     return True
 
@@ -78,27 +82,36 @@ def _total_padding(node: onnx.NodeProto, attributes: dict[str, Any], editor: Edi
 
 
 def _widened(node: onnx.NodeProto, editor: Editor) -> bool:
+    wider = {old: new for old, new in WIDER.items() if "float" in old or not DEPENDS_ON_THE_BITS.search(node.op_type)}
     inputs, outputs = (_dtypes(names, editor) for names in (node.input, node.output))
-    if node.op_type == "Cast" or bodies(node) or WIDER.keys().isdisjoint(inputs.values()):
+    if node.op_type == "Cast" or bodies(node) or wider.keys().isdisjoint(inputs.values()):
         return False
     # Between two widened nodes a float stays wide, so it cannot overflow. An integer must wrap around as before.
     node.input[:] = [editor.wide_floats.get(name, name) for name in node.input]
-    _cast_inputs(
-        node, editor, {name: WIDER[dtype] for name, dtype in inputs.items() if dtype in WIDER and name in node.input}
-    )
-    raw = _cast_outputs(node, editor, {name: dtype for name, dtype in outputs.items() if dtype in WIDER})
+    _cast_inputs(node, editor, {name: wider[inputs[name]] for name in node.input if inputs.get(name) in wider})
+    raw = _cast_outputs(node, editor, {name: dtype for name, dtype in outputs.items() if dtype in wider})
     editor.wide_floats |= {name: wide for name, wide in raw.items() if "float" in outputs[name]}
     return True
 
 
 def _operands_matched(node: onnx.NodeProto, editor: Editor) -> bool:
-    shapes = OPERATORS.shape_arguments(editor.model.graph.node(node.name))
+    """Cast the operands to the dtype of the first. If that would change a value, use a dtype that holds them all."""
+    model = editor.model
+    shapes = OPERATORS.shape_arguments(model.graph.node(node.name))
     inputs = _dtypes([name for name in node.input if name not in shapes], editor)
-    first = inputs.get(node.input[0]) if node.input else None
-    others = {name: first for name, dtype in inputs.items() if first and dtype != first}
-    _cast_inputs(node, editor, others)
-    editor.nodes.append(node)
-    return bool(others)
+    if len(set(inputs.values())) < 2 or not (first := inputs.get(node.input[0])):
+        return False
+
+    def fits(name: str) -> bool:
+        if not model.flow.is_fixed(name):
+            return bool(np.can_cast(inputs[name], first))
+        with np.errstate(all="ignore"):
+            return np.array_equal(model.value(name).astype(first).astype(inputs[name]), model.value(name))
+
+    common = first if all(map(fits, inputs)) else np.result_type(*(WIDER.get(d, d) for d in inputs.values())).name
+    _cast_inputs(node, editor, {name: common for name, dtype in inputs.items() if dtype != common})
+    _cast_outputs(node, editor, _dtypes(node.output, editor) if common != first else {})
+    return True
 
 
 def _result_cast(node: onnx.NodeProto, editor: Editor) -> bool:

@@ -45,6 +45,7 @@ def convert_reshape(builder: Any, tensors: Any, sizes: Any, attributes: Any) -> 
     old, keeps_zero = dims_of(tensors[0]), attributes.get("allowzero")
     new = [old[axis] if is_number(dim, 0) and not keeps_zero else dim for axis, dim in enumerate(sizes[1].items)]
     above, below = cancelled(old, [dim for dim in new if not is_number(dim, -1)])
+    below = below if isinstance(below, tirx.IntImm) else tirx.Max(below, size(1))  # A division by 0 kills the process.
     dims = [simplified(above // below) if is_number(dim, -1) else dim for dim in new]
     return checked_reshape(builder, tensors[0], dims)
 
