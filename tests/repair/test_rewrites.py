@@ -131,7 +131,7 @@ def test_a_decomposition_gives_what_the_operator_gives(operator, operands, attri
     graph = onnx.helper.make_graph([node], "g", [declared], [onnx.ValueInfoProto(name="y")], weights)
     opsets = [onnx.helper.make_opsetid("", 17), onnx.helper.make_opsetid("com.microsoft", 1)]
     proto = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=8)
-    edited = load_onnx(proto, {name: x}, None).edited("decompose", ["node"])
+    edited = load_onnx(proto, {name: x}, None).editor.edited("decompose", ["node"])
     assert operator not in {node.op for node in edited.graph.nodes}
     others = varied(x, [len(x)] if operator in FIXED_BATCH else [1, 5])
     steps_off = int(operator.removeprefix("QLinear") in ROUNDS_REAL_NUMBERS)
@@ -177,5 +177,5 @@ def test_a_rewrite_gives_what_the_node_gives(edit):
             proto = model_of(f"g ({dtype}[{2 if edit == 'barrier' else 'n'},1,7] x) => (y) {{ {nodes} }}", **constants)
             proto.opset_import[0].version, proto.ir_version = 19, 9
             model = load_onnx(proto, {"x": x}, None)
-            edited = model.edited(edit, [model.graph.names[0 if edit == "fold" else -1]])
+            edited = model.editor.edited(edit, [model.graph.names[0 if edit == "fold" else -1]])
             assert_same(proto, edited, ({"x": other} for other in varied(x, [2] if edit == "barrier" else [1, 5])))

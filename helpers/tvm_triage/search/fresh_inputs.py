@@ -54,6 +54,11 @@ class Dimension:
     def is_pinned(self) -> bool:
         return self.low == self.high
 
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether the build failed at a size other than 0. Few users miss an empty input."""
+        return bool(self.problem and (self.low > 1 or self.high))
+
     def pinned(self) -> "Dimension":
         return replace(self, low=self.size, high=self.size)
 

@@ -126,16 +126,23 @@ class _Chain:
         return fixes
 
     def _shortest(self, attempt: Attempt) -> Verification:
-        """Verify an attempt without the fixes that it does not need. Free the pinned dimensions first."""
-        shorter = attempt
-        for fix in sorted(attempt.fixes, key=lambda fix: bool(fix.pin))[::-1]:
-            if all(other.needs != fix.title for other in shorter.fixes):
-                self._state.progress.begins(f"checking whether this is needed: {fix.title}")
-                without = self.search.attempt(attempt.original, tuple(f for f in shorter.fixes if f is not fix))
-                if without and (not without.outcome.failed or without.outcome.message == shorter.outcome.message):
-                    shorter = without
+        """Verify an attempt without the fixes that it does not need. Keep them if other inputs need them."""
+        freed = self._without_needless(attempt, [fix for fix in attempt.fixes if fix.pin])
+        shorter = self._without_needless(freed, [fix for fix in freed.fixes if not fix.pin])
         found = self._verify(shorter)
-        return self._verify(attempt) if found.failure and shorter is not attempt else found
+        if found.shortfall and shorter is not freed:
+            found = min(found, self._verify(freed), key=lambda verification: verification.shortfall)
+        self.verified = None if found.failure else found
+        return found
+
+    def _without_needless(self, attempt: Attempt, fixes: list[Fix]) -> Attempt:
+        for fix in reversed(fixes):
+            if all(other.needs != fix.title for other in attempt.fixes):
+                self._state.progress.begins(f"checking whether this is needed: {fix.title}")
+                without = self.search.attempt(attempt.original, tuple(f for f in attempt.fixes if f is not fix))
+                if without and (not without.outcome.failed or without.outcome.message == attempt.outcome.message):
+                    attempt = without
+        return attempt
 
     def _verify(self, attempt: Attempt) -> Verification:
         """Verify build.py. If it fails at some sizes, make it refuse them, and verify it again."""
@@ -143,7 +150,6 @@ class _Chain:
         found = self._verifier(attempt)
         while found.has_new_limits and not found.failure:
             found = self._verifier(attempt, found.dimensions)
-        self.verified = None if found.failure else found
         return found
 
 
@@ -214,7 +220,7 @@ def _keep(state: DiagnosisState, done: RepairState, verified: Verification, fixe
             result.pinned[dimension.name] = dimension.size
         elif dimension.problem:
             result.limits[dimension.name] = (dimension.low, dimension.high)
-        if dimension.problem and (dimension.low > 1 or dimension.high):  # Few users miss an empty input.
+        if dimension.is_cut_short:
             reason = f"At another size the build is not right: {dimension.problem.splitlines()[0]}"
             result.steps.append(RepairStep(f"Accept only {dimension}", "pin", reason))
     notes = [PINNED_AS_GIVEN] * state.case.has_given_shapes + [NOT_RUN] * (verified.checked == "built")

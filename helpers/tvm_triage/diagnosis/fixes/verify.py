@@ -1,5 +1,7 @@
 """Checks a fix on inputs that the search never saw. The reference runs the user's own model on them."""
 
+import logging
+import math
 import threading
 from dataclasses import dataclass, field, replace
 
@@ -25,6 +27,8 @@ from tvm_triage.search.fresh_inputs import (
 )
 from tvm_triage.wording import listed
 from tvm_triage.worker.arrays import Value
+
+logger = logging.getLogger(__name__)
 
 RANDOM = "Random operators feed {}, so those values were not compared."
 BLANK = "There is no finite value in {}, so that verifies nothing."
@@ -56,6 +60,11 @@ class Verification:
     files: dict[str, bytes] = field(default_factory=dict)
     """build.py and what it reads, exactly as they were run."""
 
+    @property
+    def shortfall(self) -> float:
+        """How many dimensions have lost sizes. It is infinite if the build is wrong at the given sizes."""
+        return math.inf if self.failure else sum(dimension.is_cut_short for dimension in self.dimensions)
+
 
 class Verifier:
     """Verifies the fixes of one case. All trials of a fix share one build. Threads may share a verifier."""
@@ -75,14 +84,16 @@ class Verifier:
         for (kind, case), outputs in zip(trials, self._run(found, [case for _, case in trials]), strict=False):
             if not all(dimension.allows(dimension.size_in(case.model)) for dimension in found.dimensions):
                 continue
+            types = {name: type_of(value) for name, value in case.model.inputs.items()}
             if kind == "invalid sizes":
                 failure = None if isinstance(outputs, Outcome) else Outcome("numerics", "mismatch", NOT_REFUSED)
             else:
                 failure = outputs if isinstance(outputs, Outcome) else self._wrong(found, case, outputs)
             if not failure:
-                found.trials.append(Trial(kind, {name: type_of(value) for name, value in case.model.inputs.items()}))
+                found.trials.append(Trial(kind, types))
                 passed += [case] if kind != "invalid sizes" else []
             elif kind in ("other sizes", "invalid sizes"):
+                logger.info("The build fails on %s: %r", listed(map(str, types.values())), failure)
                 is_larger = any(dimension.size_in(case.model) > dimension.size for dimension in found.dimensions)
                 found.is_safe_at_other_sizes &= failure.symptom == "error" and not is_larger
                 found.dimensions = [_limited(d, FailedTrial(kind, case, failure), passed) for d in found.dimensions]
