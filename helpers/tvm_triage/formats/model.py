@@ -32,7 +32,7 @@ def type_of(value: Value) -> Tensor:
 
 
 def has_no_finite_value(value: Value) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.size > 0 and not np.isfinite(value).any()
+    return "float" in str(type_of(value).dtype) and value.size > 0 and not np.isfinite(value).any()
 
 
 class CutError(InputError):

@@ -16,7 +16,7 @@ SMALLEST_NORMAL = {"float16": 2**-14}
 SMALLEST_SIZE = 2**-100
 """For the other floats. A runtime may turn smaller values into zero."""
 BEYOND_MEASURE = 1e12
-"""The error of a wrong shape, dtype, NaN or infinity. It is finite so that JSON can hold it."""
+"""The error that a wrong shape, dtype, NaN or infinity gets. It is finite so that JSON can hold it."""
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ import numpy as np
 
 from tvm_triage.formats.graph import Node
 from tvm_triage.formats.model import Model
-from tvm_triage.probe.compare import Difference
+from tvm_triage.probe.compare import Difference, is_float
 from tvm_triage.worker.arrays import Value
 
-MOST_ON_THE_NEIGHBOURING_STEP = 0.1
-"""As a share of the elements. A wrong rounding rule moves a quarter of them, or half."""
+LARGEST_SHARE_OFF_BY_ONE = 0.1
+"""A wrong rounding rule moves more elements than this: a quarter of them, or half."""
 
 
 def why_allowed(model: Model, node: Node, value_of: Callable[[str], Value], found: list[Difference]) -> str | None:
-    """`value_of` gives the node's inputs, and `found` has a difference for each of its outputs."""
+    """Say why the node may differ. `value_of` gives its inputs, and `found` has a difference for each output."""
     wrong = [difference for difference in found if difference.kind]
     if any(difference.kind != "values" for difference in wrong):
         return None
@@ -23,7 +23,7 @@ def why_allowed(model: Model, node: Node, value_of: Callable[[str], Value], foun
     inputs = [value_of(tensor) if tensor else None for tensor in node.inputs]
     if model.has_generated_inputs and _differs_only_on_nan(model, node, inputs, wrong):
         return "it differs only on NaN or infinite values that come from the generated inputs"
-    if model.format.operators.is_quantising(node) and all(map(_is_on_neighbouring_steps, wrong)):
+    if model.format.operators.is_quantising(node) and all(map(_is_rarely_off_by_one, wrong)):
         return "it rounds a few values to the neighbouring quantised step"
     if len(found) != len(node.outputs) or not model.second_reference:
         return None
@@ -31,25 +31,21 @@ def why_allowed(model: Model, node: Node, value_of: Callable[[str], Value], foun
 
 
 def holds_nan(value: Value) -> bool:
-    return _is_float(value) and bool(np.isnan(value).any())
-
-
-def _is_float(value: Value) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind == "f"
+    return is_float(value) and bool(np.isnan(value).any())
 
 
 def _differs_only_on_nan(model: Model, node: Node, inputs: list[Value], wrong: list[Difference]) -> bool:
-    """Generated inputs can drive a Log or a Sqrt out of its domain, and ONNX seldom says what NaN leads to."""
+    """Return True if only NaN or an infinity makes the results differ. ONNX seldom defines the result for those."""
     pairs = zip(node.inputs, inputs, strict=True)
-    floats = [value for tensor, value in pairs if _is_float(value) and not model.graph.tensor(tensor).constant]
+    floats = [value for tensor, value in pairs if is_float(value) and not model.graph.tensor(tensor).constant]
     has_infinity = any(np.isinf(value).any() for value in floats)
 
     def is_explained(difference: Difference) -> bool:
         right, given, differs = difference.expected, difference.actual, difference.errors > 1
         if not any(map(holds_nan, floats)):  # Infinity minus infinity has no right result.
             is_summing = model.format.operators.is_summing(node)
-            return has_infinity and _is_float(right) and bool((np.isnan(right) | is_summing)[differs].all())
-        if not _is_float(right):
+            return has_infinity and is_float(right) and bool((np.isnan(right) | is_summing)[differs].all())
+        if not is_float(right):
             return True
         explained = np.isnan(right) | np.isnan(given)
         for value in filter(holds_nan, floats):
@@ -62,8 +58,8 @@ def _differs_only_on_nan(model: Model, node: Node, inputs: list[Value], wrong: l
     return all(map(is_explained, wrong))
 
 
-def _is_on_neighbouring_steps(difference: Difference) -> bool:
+def _is_rarely_off_by_one(difference: Difference) -> bool:
     if difference.expected.dtype.kind not in "iu":
         return False
     gaps = abs(difference.actual.astype(int) - difference.expected)
-    return bool(gaps.max() <= 1 and gaps.sum() <= max(1, MOST_ON_THE_NEIGHBOURING_STEP * gaps.size))
+    return bool(gaps.max() <= 1 and gaps.sum() <= max(1, LARGEST_SHARE_OFF_BY_ONE * gaps.size))

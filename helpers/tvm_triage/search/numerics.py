@@ -24,7 +24,7 @@ MOST_BYTES_EXPOSED = 1 << 28
 
 @dataclass(frozen=True)
 class NodeError:
-    """In units of the tolerance: above 1 is a mismatch. None was not measured."""
+    """A node's error, divided by the tolerance. Above 1 is a mismatch, and None means not measured."""
 
     node: str
     tensor: str
@@ -37,7 +37,7 @@ class NodeError:
 
 @dataclass(frozen=True)
 class Sample:
-    """Some elements of one tensor, the worst among them. NaN and the infinities are strings, for JSON's sake."""
+    """Some elements of one tensor, including the worst. NaN and infinities are strings, because JSON lacks them."""
 
     tensor: str
     expected_type: str
@@ -57,7 +57,7 @@ class Numerics:
 
 @dataclass(frozen=True)
 class ExposedRuns:
-    """TVM's value of each tensor. Exposing tensors changes fusion, so these are hints until a cut confirms them."""
+    """TVM's value of each tensor. Making every tensor an output changes fusion, so these values are only hints."""
 
     alone: dict[str, Value]
     """With each node fed the reference's values."""
@@ -66,8 +66,8 @@ class ExposedRuns:
 
 
 def run_exposed(probe: Prober, case: Case, nodes: list[str], in_graph: bool = True) -> ExposedRuns:
-    plain = [name for name in nodes if is_plain(case.model, case.model.graph.node(name))]
-    jobs: list[tuple[Expose, list[str]]] = [("apart", batch) for batch in _batches(case.model, plain)]
+    alone = [name for name in nodes if can_run_alone(case.model, case.model.graph.node(name))]
+    jobs: list[tuple[Expose, list[str]]] = [("apart", batch) for batch in _batches(case.model, alone)]
     if in_graph and len(jobs) == 1:
         jobs.append(("all", nodes))
     found: dict[Expose, dict[str, Value]] = {"apart": {}, "all": {}}
@@ -120,7 +120,7 @@ def sample_of(difference: Difference) -> Sample:
     return Sample(difference.tensor, *types, tuple(map(int, chosen)), right, given, difference.rtol, difference.atol)
 
 
-def is_plain(model: Model, node: Node) -> bool:
+def can_run_alone(model: Model, node: Node) -> bool:
     tensors = [name for name in node.inputs + node.outputs if name and not model.graph.tensor(name).constant]
     return not node.results and all(model.has_value(t) and isinstance(model.value(t), np.ndarray) for t in tensors)
 

@@ -10,7 +10,7 @@ from tvm_triage.search.rounding import is_about_as_near
 from tvm_triage.worker.arrays import Value
 
 Side = Literal["reference", "TVM", "neither", "no result"]
-"""If the evaluator's two precisions take different sides, the first of these counts."""
+"""The evaluator runs in the model's dtype and in float64. If the answers differ, the earlier one here counts."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def ask_second_reference(failing: Failing, second: SecondReference) -> SecondOpi
 
 
 def _side(opinion: dict[str, Value], wrong: list[Difference]) -> Side:
-    """It is enough that the reference is confirmed on one output."""
+    """Say whom the second reference agrees with. One output is enough to confirm the first reference."""
     if not all(d.tensor in opinion and not isinstance(opinion[d.tensor], list) for d in wrong):
         return "no result"
     if all(_between(d, opinion[d.tensor], d.actual).kind is None for d in wrong):
@@ -43,7 +43,7 @@ def _side(opinion: dict[str, Value], wrong: list[Difference]) -> Side:
 
 
 def _differs_by_rounding(difference: Difference, plain: dict[str, Value], exact: dict[str, Value]) -> bool:
-    """The gap between the evaluator's two precisions is rounding alone. TVM is right if it is no further off."""
+    """Return True if TVM is about as near to the float64 result as the evaluator is in the model's own dtype."""
     right, rounded = exact[difference.tensor], plain[difference.tensor]
     return difference.kind == "values" and is_about_as_near(_between(difference, right, difference.actual), rounded)
 

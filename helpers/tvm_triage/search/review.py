@@ -13,7 +13,7 @@ from tvm_triage.formats.model import CutError, Model, type_of
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.compare import Difference, Tolerance, compare
 from tvm_triage.search.allowed import why_allowed
-from tvm_triage.search.numerics import is_plain
+from tvm_triage.search.numerics import can_run_alone
 from tvm_triage.search.rounding import Rounding, is_about_as_near
 from tvm_triage.worker.arrays import Value
 
@@ -34,7 +34,7 @@ class Review:
 
 
 def review_nodes(case: Case, nodes: list[str], tvm_values: dict[str, Value]) -> Review:
-    """`tvm_values` are from one run of these nodes with every tensor exposed."""
+    """Check each node. `tvm_values` are from one run of these nodes in which every tensor is an output."""
     model, review = case.model, Review()
     checkable = [node for node in map(model.graph.node, nodes) if _can_be_checked(model, node, tvm_values)]
     expected = _results(model, checkable, tvm_values)
@@ -51,12 +51,12 @@ def review_nodes(case: Case, nodes: list[str], tvm_values: dict[str, Value]) -> 
 
 
 def shows_the_same(wrong: list[Difference], tvm_values: dict[str, Value]) -> bool:
-    """Whether the exposed run is as far off as the plain one. If not, exposing the tensors has hidden a fault."""
+    """Return False if the outputs are much nearer with every tensor exposed. Exposing them has then hidden a fault."""
     return all(d.tensor in tvm_values and is_about_as_near(d, tvm_values[d.tensor]) for d in wrong)
 
 
 def overflowing_node(model: Model, tvm_values: dict[str, Value]) -> Node | None:
-    """The first that makes an infinity of finite float16 values. The reference may go on from there in float32."""
+    """Return the first node that overflows float16. The reference may hide that, by computing in float32."""
 
     def is_infinite(tensor: str) -> bool:
         value = tvm_values[tensor] if tensor in tvm_values else model.value_or_none(tensor)
@@ -98,7 +98,7 @@ def _review_suspect(
 
 
 def _can_be_checked(model: Model, node: Node, tvm_values: dict[str, Value]) -> bool:
-    if not is_plain(model, node) or not all(tensor in tvm_values for tensor in node.outputs if tensor):
+    if not can_run_alone(model, node) or not all(tensor in tvm_values for tensor in node.outputs if tensor):
         return False
     return all(type_of(tvm_values[t]) == type_of(model.value(t)) for t in node.inputs if t in tvm_values)
 

@@ -11,7 +11,7 @@ from tvm_triage.probe.outcome import Checked, Stage, Symptom
 from tvm_triage.probe.signature import unsupported_operators
 
 Verdict = Literal["healthy", "failed", "invalid", "error"]
-"""With "error" there is no verdict: the diagnosis itself did not work."""
+"""The last means that the diagnosis itself did not work."""
 
 Rank = tuple[int, int, str]
 
@@ -50,7 +50,7 @@ class Entry:
 
     @property
     def rank(self) -> Rank:
-        """The sort key within a group. The first model becomes the group's reproduction, whenever it finishes."""
+        """Return the sort key within a group. The model that sorts first gives the group its reproduction."""
         return len(self.culprits), self.model_bytes, self.model
 
 

@@ -55,7 +55,7 @@ class ResultFolder:
         return home if _is_from(home, entry) else None
 
     def keep_repair(self, entry: Entry, files: Files) -> None:
-        """Without files, only remove the repair of an earlier version of the model."""
+        """Store a model's repair. Without files, only remove the repair of its earlier version."""
         if files:
             _replace(self.folder / REPAIRED / entry.model, entry, files)
         else:
@@ -112,7 +112,7 @@ def _is_from(home: Path, entry: Entry) -> bool:
 
 
 def _replace(home: Path, entry: Entry, files: Files) -> None:
-    """Remove source.json first and write it last, so that a half-written folder is never trusted."""
+    """Replace a folder. source.json goes first and comes back last, so a half-written folder is never trusted."""
     _discard(home)
     for name, content in {**files, SOURCE: _source(entry)}.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)

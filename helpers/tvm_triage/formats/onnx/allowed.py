@@ -13,7 +13,7 @@ from tvm_triage.formats.onnx.operators import OPERATORS
 from tvm_triage.worker.arrays import Value
 
 NEAR_A_HALF = {2: 0.25, 4: 1e-3}
-"""In steps, by the size of the input's dtype."""
+"""The distance from a half, in quantised steps, for each size of the input's dtype in bytes."""
 Rule = Callable[[Node, list[Value], list[Value], list[Value]], str | None]
 
 
@@ -72,7 +72,7 @@ def _scatter(node: Node, inputs: list[Value], expected: list[Value], actual: lis
 
 
 def _quantize(node: Node, inputs: list[Value], expected: list[Value], actual: list[Value]) -> str | None:
-    """Next to a half, the last bit of the division decides. Exactly on it, ONNX rounds to even."""
+    """Allow either step for a value that is almost a half. Exactly on a half, ONNX rounds to even."""
     data, scale = inputs[0].astype(np.float64), inputs[1].astype(np.float64)
     axis, block = int(node.attributes.get("axis", 1)), int(node.attributes.get("block_size", 0))
     if block:
