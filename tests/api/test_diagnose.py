@@ -99,6 +99,7 @@ def test_the_second_reference_does_not_count_where_it_breaks_the_shape_rule_as_t
 def test_a_target_for_another_machine_is_only_built():
     report = diagnose(UNARY % "y = Neg(x)", target="llvm -mtriple=riscv64-linux-gnu")
     assert (report.verdict, report.diagnosis.checked) == ("healthy", "built")
+    assert "run on this machine. That showed no failure" in report.warnings[-1]
     assert "only built" in report.warnings[0]
 
 

@@ -61,6 +61,19 @@ def test_a_wrong_node_is_found_behind_an_output_that_hides_it():
     assert "the outputs of the whole model hide this failure" in finding.explanation
 
 
+@pytest.mark.parametrize(("is_taken", "culprits"), [(True, [["resize"]]), (False, [])])
+def test_a_hidden_node_in_a_branch_is_checked_if_the_inputs_lead_there(is_taken, culprits):
+    wrong, right = (
+        f"t () => (float[1, 1, 10, 10] e) {{ {WRONG_RESIZE} }}",
+        "f () => (float[1, 1, 10, 10] p) { p = Pad(x, pads) }",
+    )
+    nodes = f"r = If(c) <then_branch = {wrong}, else_branch = {right}>  y = Less(r, large)"
+    weights = {"scales": SCALES, "large": np.float32(100), "pads": np.int64([0, 0, 1, 1] * 2)}
+    inputs = {"x": np.float32(np.arange(64).reshape(1, 1, 8, 8) % 5), "c": is_taken}
+    report = diagnose(f"g ({IMAGE}, bool c) => (bool[1, 1, 10, 10] y) {{ {nodes} }}", inputs, weights)
+    assert [finding.culprits for finding in report.findings] == culprits
+
+
 def test_outputs_that_are_all_nan_verify_nothing():
     report = diagnose("g (float[4] x) => (float[4] y) { y = Sqrt(x) }", {"x": -np.ones(4, np.float32)})
     assert (report.verdict, report.diagnosis.checked) == ("healthy", "ran")

@@ -1,6 +1,10 @@
 """Decides whether a result that differs is TVM's fault, and whether one that matches has verified anything."""
 
+import numpy as np
+
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
+from tvm_triage.formats.graph import Node
+from tvm_triage.formats.model import Model
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.judge import Judgement
 from tvm_triage.search.numerics import Numerics, exposed_values, node_errors, run_exposed
@@ -20,12 +24,27 @@ def hidden_suspects(state: DiagnosisState, case: Case, passing: Failing) -> list
     if len(passing.nodes) == 1 and not judgement.has_caveats:
         return []
     graph, folded = case.model.graph, case.model.flow.known
-    nodes = [node for node in map(graph.node, passing.nodes) if not node.parent and not folded.issuperset(node.outputs)]
-    names = [node.name for node in nodes]
-    runs = run_exposed(state.probe, case, names, in_graph=False)
+    nodes = [node for node in map(graph.node, passing.nodes) if not folded.issuperset(node.outputs)]
+    in_bodies = [node.name for node in nodes if node.parent and _is_reached(case.model, node)]
+    suspects = []
+    # The nodes of bodies get a build of their own. If that one fails, the other nodes are still checked.
+    for names in filter(None, ([node.name for node in nodes if not node.parent], in_bodies)):
+        runs = run_exposed(state.probe, case, names, in_graph=False)
+        suspects += [error.node for error in node_errors(case, names, runs).errors if error.wrong]
     if not state.searches:
         _say_what_was_not_verified(state, judgement)
-    return [error.node for error in node_errors(case, names, runs).errors if error.wrong]
+    return graph.in_order(suspects)
+
+
+def _is_reached(model: Model, node: Node) -> bool:
+    """Return True if the inputs lead into the If or Loop body that holds this node."""
+    if node.parent is None:
+        return True
+    outer = model.graph.node(node.parent)
+    if model.second_reference is None or not _is_reached(model, outer):
+        return False
+    condition = model.value_or_none(outer.inputs[0]) if outer.inputs[0] else True  # Or a number of iterations.
+    return condition is not None and bool(np.any(condition)) != (node.body == "else_branch")
 
 
 def _say_what_was_not_verified(state: DiagnosisState, judgement: Judgement) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import product, takewhile
 from typing import Generic, TypeVarTuple
 
-from tvm_triage.diagnosis import analyse, edge_values, inside_kernel, locate, other_functions, validity
+from tvm_triage.diagnosis import analyse, edge_values, inside_kernel, locate, on_host, other_functions, validity
 from tvm_triage.diagnosis.conclusion import show_so_far
 from tvm_triage.diagnosis.fixes.remedies import complete_remedies, try_remedies
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
@@ -94,6 +94,7 @@ STEPS: tuple[ModelStep | FailureStep | FromHereOn, ...] = (
     ModelStep("checking the model", validity.check_model, lambda _: True, quick=True),
     ModelStep("building the whole model", validity.build_whole_model, lambda _: True, quick=True),
     ModelStep("building the other functions", other_functions.locate_in_another, other_functions.may_fail, quick=True),
+    ModelStep("running the model on this machine", on_host.run_on_host, on_host.was_only_built, quick=True),
     ModelStep("looking for the node that fails", locate.locate_shown_failure, locate.is_in_doubt, quick=True),
     ModelStep("running each node on its own", locate.locate_hidden_failure, locate.may_hide_a_failure),
     ModelStep("trying edge values", edge_values.try_edge_values, edge_values.can_try_edge_values),
