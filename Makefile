@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: lab test test-fast test-frameworks test-wheel lint notebooks
+.PHONY: lab test pytest test-fast test-frameworks test-wheel lint notebooks
 
 lab: .venv/.lab
 	$(BIN)/jupyter lab $(LAB_FLAGS) --notebook-dir=. notebooks/01-find-the-node.ipynb
 
+test: .venv/.test
+	$(MAKE) --no-print-directory --keep-going -j 2 lint pytest
+
 # Every probe imports the package, so it is compiled once, as pip would do.
-test: lint
+pytest: .venv/.test
 	$(BIN)/python -m compileall -q helpers
 	$(PYTEST) -m "not frameworks"
 

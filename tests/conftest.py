@@ -1,14 +1,32 @@
+import os
 import platform
 import sys
+import tempfile
 
 import pytest
+
+import shared_jobs
+
+
+def pytest_addoption(parser):
+    parser.addoption("--own-jobs", action="store_true", help="share no result of TVM between tests")
+
+
+def pytest_configure(config):
+    os.environ.pop("TVM_LOG_DEBUG", None)
+    if not hasattr(config, "workerinput"):  # The workers of xdist inherit the variable.
+        folder = tempfile.TemporaryDirectory(prefix="shared-jobs-")
+        config.add_cleanup(folder.cleanup)
+        os.environ[shared_jobs.FOLDER] = "" if config.getoption("own_jobs") else folder.name
+
+
+def pytest_collection_modifyitems(items):
+    """Start with the notebooks. They are the longest tests, and one that came last would leave a core idle."""
+    items.sort(key=lambda item: item.path.name != "test_notebooks.py")
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("relay") and (sys.platform, platform.machine()) != ("linux", "x86_64"):
         pytest.skip("the managed Relay toolchain exists for Linux x86_64 only")
-
-
-@pytest.fixture(autouse=True)
-def no_log_debug_from_outside(monkeypatch):
-    monkeypatch.delenv("TVM_LOG_DEBUG", raising=False)
+    # A patch can change what a job does, without changing the job.
+    shared_jobs.begin_test(shares=not item.get_closest_marker("own_jobs") and "monkeypatch" not in item.fixturenames)

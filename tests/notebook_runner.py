@@ -18,6 +18,12 @@ WIDGET = "application/vnd.jupyter.widget-view+json"
 RUN_THE_CELL = "This is interactive: run the cell to use it."
 REPEAT = "repeat"
 RUNS_A_SCRIPT = ("tt.run(", "%%triage")
+# The notebook's own imports must not find this folder.
+SHARE_JOBS = f"""import sys
+sys.path.append({str(Path(__file__).parent)!r})
+get_ipython().extension_manager.load_extension("shared_jobs")
+sys.path.pop()
+del sys"""
 # A first use of the Relay toolchain installs it.
 CELL_TIMEOUT = 1800
 
@@ -76,6 +82,7 @@ def execute(path, folder):
             with_each_cell_twice(without_results(read(path))),
             config=config,
             kernel_name="python3",
+            extra_arguments=[f"--IPKernelApp.exec_lines={SHARE_JOBS}"],
             timeout=CELL_TIMEOUT,
             record_timing=False,
             store_widget_state=False,

@@ -15,7 +15,11 @@ import tvm_triage as tt
 from faults import LITTER_AND_HANG, begun, environment, litter, marked, planted, relu, unsupported, wait_until
 from tvm_triage.runtime import jobs
 
-pytestmark = [pytest.mark.tvm, pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")]
+pytestmark = [
+    pytest.mark.tvm,
+    pytest.mark.own_jobs,
+    pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals"),
+]
 
 ENDINGS = {
     "exception": ("return 'no module'", "error", "IRModule"),

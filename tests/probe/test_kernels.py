@@ -11,7 +11,11 @@ from jupyter_client.manager import start_new_kernel
 
 from faults import LITTER_AND_HANG, begun, environment, litter, marked, planted, relu, unsupported, wait_until
 
-pytestmark = [pytest.mark.tvm, pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")]
+pytestmark = [
+    pytest.mark.tvm,
+    pytest.mark.own_jobs,
+    pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals"),
+]
 
 FAR_SHORTER_THAN_THE_HANG = 30
 

@@ -316,6 +316,7 @@ def test_relay_text_on_the_relay_toolchain():
     assert report.finding.culprits == ["%0"]
 
 
+@pytest.mark.own_jobs
 def test_an_example_after_the_workers_were_closed():
     tt.close_workers()
     report = tt.diagnose(**tt.example(name="relax-pow-int-exponent"), quick=True, progress=False)

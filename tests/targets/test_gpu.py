@@ -7,7 +7,11 @@ import pytest
 import tvm_triage as tt
 from support import model_of
 
-pytestmark = [pytest.mark.tvm, pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="needs a CUDA device")]
+pytestmark = [
+    pytest.mark.tvm,
+    pytest.mark.own_jobs,
+    pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="needs a CUDA device"),
+]
 
 
 def test_a_healthy_model_is_run_and_compared():

@@ -14,7 +14,7 @@ from support import model_of
 from tvm_triage.probe import devices
 from tvm_triage.runtime import toolchains
 
-pytestmark = pytest.mark.tvm
+pytestmark = [pytest.mark.tvm, pytest.mark.own_jobs]
 
 HEALTHY = model_of("g (float[4] x, float[4] z) => (float[4] y, float[4] w) { y = Add(x, z) w = Neg(y) }")
 # TVM rounds the output size of SAME_LOWER down, and the global pool hides that shape.

@@ -31,11 +31,13 @@ def main(mode: str, preload: str) -> NoReturn:
     os.dup2(2, 1)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _prepare_for_crashes()
+    gc.disable()  # Loading leaves little garbage, and looking for it takes a fifth of the time.
     # TVM's library exports its symbols to all that loads after it, and PyTorch and MXNet crash on them.
     if (framework := os.environ.get("TVM_TRIAGE_PRELOAD")) and importlib.util.find_spec(framework):
         importlib.import_module(framework)
     function_named(preload)()
     gc.freeze()  # Or each child's first collection would copy every page.
+    gc.enable()
     if mode != "serve":
         os.write(replies, encode(Reply(mode, os.getpid())))
         os.close(replies)
