@@ -50,15 +50,23 @@ class Backend(ABC):
     """Whether many of its passes depend on the opt level."""
     oldest_build_call: str | None = None
     """The function that builds in every version of TVM, if the usual one is newer."""
+    has_passes = True
+    """Whether we can see and change how it builds."""
+    subject = "TVM"
+    """What a sentence calls the compiler that fails."""
+    type_checker: str | None = None
+    """The pass that may give other words to the same fault in a smaller model."""
 
+    @abstractmethod
     def recipe(self, build: Build, importer: Importer, facts: TargetFacts = PLAIN_LLVM) -> Recipe:
         """Write the Python text that imports, builds, loads and runs a model."""
-        build = self._as_usual(replace(build, executor=self.executor(build)), facts)
-        load = UPLOAD + self._load_on_board(build, importer) if build.board else self._load(build, facts)
-        finish = Code() if build.stops_after == "passes" else finishing(build, facts, self._exportable(build))
-        building, run = compiler_settings(facts) + self._build(build) + finish, self._run(build, importer)
-        convert = needs_of([*build.setup, *build.importer_arguments.values()]) + self._convert(importer)
-        return Recipe(self.name, convert, self.target_code(build), building, device_of(build.board), load, run, finish)
+
+    def may_fail_on_any_model(self, build: Build, stage: str | None) -> str | None:
+        """Begin a sentence that blames the user's settings, if those alone could cause a failure at this stage."""
+        is_usual = build.target == Build.target and build.toolchain == self.name and not build.board
+        if is_usual or stage in ("import", "numerics"):
+            return None
+        return f"With the target {build.target!r}, this TVM fails{' on the board' if build.board else ''}"
 
     def target_code(self, build: Build) -> Code:
         return Code(("import tvm",), (f"target = tvm.target.Target({self.spell_target(build.target)!r})",))
@@ -84,9 +92,9 @@ class Backend(ABC):
         """Return the same target without the schedules for its kind of processor, if it has any."""
         return None
 
-    @abstractmethod
     def spell_target(self, target: str) -> object:
         """Return the string or the dict that this back end accepts for the user's target."""
+        return target
 
     def toolchain_for(self, asked: str | None, framework: str | None) -> str:
         """Choose the toolchain for a model that needs this back end. The user's own toolchain is never changed."""
@@ -96,9 +104,21 @@ class Backend(ABC):
         """Return the fields of a Build that choose this back end, in a TVM that would use the other one."""
         return {}
 
-    @abstractmethod
     def log_spec(self, stage: str | None, pass_name: str | None = None) -> str:
         """Return the TVM_LOG_DEBUG value that says most about a failure, without the flood of DEFAULT=1."""
+        return PASS_NAMES_IN_LOG
+
+
+class TvmBackend(Backend):
+    """A back end that builds with TVM. Its subclasses write the parts of the recipe."""
+
+    def recipe(self, build: Build, importer: Importer, facts: TargetFacts = PLAIN_LLVM) -> Recipe:
+        build = self._as_usual(replace(build, executor=self.executor(build)), facts)
+        load = UPLOAD + self._load_on_board(build, importer) if build.board else self._load(build, facts)
+        finish = Code() if build.stops_after == "passes" else finishing(build, facts, self._exportable(build))
+        building, run = compiler_settings(facts) + self._build(build) + finish, self._run(build, importer)
+        convert = needs_of([*build.setup, *build.importer_arguments.values()]) + self._convert(importer)
+        return Recipe(self.name, convert, self.target_code(build), building, device_of(build.board), load, run, finish)
 
     def _as_usual(self, build: Build, facts: TargetFacts) -> Build:
         """Add what users of this version must add for this target."""
@@ -121,13 +141,13 @@ class Backend(ABC):
 
     @abstractmethod
     def _load_on_board(self, build: Build, importer: Importer) -> Code:
-        """From the uploaded `library` to what _run() needs."""
+        """Write the lines that load the uploaded `library` for _run()."""
 
     @abstractmethod
     def _run(self, build: Build, importer: Importer) -> Code: ...
 
     def _build(self, build: Build) -> Code:
-        """The worker checks that TVM has a pass of each name before it runs this text."""
+        """Write the lines that build. The worker first checks that TVM has a pass of each name."""
         body = block("with target:", map(self._pass_line, build.enabled_passes)) if build.enabled_passes else []
         lines = in_contexts(build, body + ([] if build.stops_after == "passes" else self._compile_lines(build)))
         imports = ["import tvm", f"from tvm import {self.name}"]

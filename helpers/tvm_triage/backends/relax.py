@@ -6,7 +6,7 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
-from tvm_triage.backends.backend import PASS_NAMES_IN_LOG, Backend, Importer
+from tvm_triage.backends.backend import PASS_NAMES_IN_LOG, Importer, TvmBackend
 from tvm_triage.backends.build import Build
 from tvm_triage.backends.script_passes import block, call
 from tvm_triage.errors import InputError
@@ -43,12 +43,12 @@ passes += relax.pipeline.dataflow_lower_passes(target) + relax.pipeline.finalize
 
 
 def schedules_for_gpus(version: str) -> bool:
-    """Up to 0.23 tvm.compile does not, and nor may a checkout on its way to 0.24."""
+    """Return whether tvm.compile adds a GPU schedule. Up to 0.23 it does not, and a checkout of 0.24 may not."""
     numbers = tuple(map(int, re.findall(r"\d+", version)[:2]))
     return numbers > (0, 24) or (numbers == (0, 24) and "dev" not in version)
 
 
-class Relax(Backend):
+class Relax(TvmBackend):
     name, title, executors = "relax", "Relax", ("vm",)
     is_current, uses_opt_level = True, False
     oldest_build_call = "relax.build"

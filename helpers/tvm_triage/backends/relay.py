@@ -4,7 +4,7 @@ import re
 import sys
 from dataclasses import replace
 
-from tvm_triage.backends.backend import PASS_NAMES_IN_LOG, Backend, Importer
+from tvm_triage.backends.backend import PASS_NAMES_IN_LOG, Importer, TvmBackend
 from tvm_triage.backends.build import Build
 from tvm_triage.backends.script_passes import block, call
 from tvm_triage.errors import InputError
@@ -54,17 +54,18 @@ module.run()
 result = [module.get_output(index) for index in range(module.get_num_outputs())]"""
 
 
-class Relay(Backend):
+class Relay(TvmBackend):
     name, title, executors = "relay", "Relay", ("graph", "vm")
     rare_executors = ("aot",)
     is_current, uses_opt_level = False, True
+    type_checker = "InferType"
 
     def plainest_recipe(self, importer: Importer) -> Recipe:
         recipe = super().plainest_recipe(importer)
         return replace(recipe, build=Code(recipe.build.imports, (PLAINEST_BUILD,)))
 
     def spell_target(self, target: str) -> str:
-        """A vendor's LLVM can default to the vendor's chip: plain llvm means RISC-V in T-Head's fork."""
+        """Add this machine's triple to plain llvm, which means RISC-V in T-Head's fork."""
         if target.split()[0] == "llvm" and "-mtriple" not in target and sys.platform == "linux":
             return target if machine() == "armv7l" else f"{target} -mtriple={machine()}-linux-gnu"
         return target
@@ -90,7 +91,7 @@ class Relay(Backend):
         return NO_DOWNLOADS + super()._build(build)
 
     def _pass_line(self, name: str) -> str:
-        """Outside a sequence, TVM does not run the InferType that a pass requires."""
+        """Write the call of a pass. Outside a sequence, TVM does not run the InferType that a pass requires."""
         return f"mod = relay.transform.{name}()(relay.transform.InferType()(mod))"
 
     def _compile_lines(self, build: Build) -> list[str]:

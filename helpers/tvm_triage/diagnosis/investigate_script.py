@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from tvm_triage.backends.build import OPT_LEVELS, Build
+from tvm_triage.diagnosis.conclusion import conclude
 from tvm_triage.diagnosis.error_text import explain_text
 from tvm_triage.diagnosis.findings import Diagnosis, Finding
 from tvm_triage.diagnosis.investigate import investigate
@@ -13,7 +14,7 @@ from tvm_triage.diagnosis.script_probes import Replayed, ScriptProbes
 from tvm_triage.diagnosis.script_replay import NotTvms, not_searched, only_rounding, replay
 from tvm_triage.diagnosis.script_runs import ScriptRuns
 from tvm_triage.diagnosis.script_stops import about_nothing_tested, about_stop
-from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
+from tvm_triage.diagnosis.state import DiagnosisState
 from tvm_triage.errors import InputError
 from tvm_triage.formats.graph import Graph
 from tvm_triage.logs.pasted import TVM
@@ -137,10 +138,10 @@ class _Trial:
             state.warn(f"Line {failure.line} also fails, but that could not be repeated.", finding.message)
         if stop and stop.line:
             state.warn(f"The script later stops at line {stop.line}.", scrubbed(stop.message))
-        for each in state.searches:
-            each.finding.script_line = _line_of(each)
-        if found.line and state.diagnosis.findings:
+        state.failing_line = found.line
+        if state.diagnosis.verdict == "invalid":
             state.diagnosis.findings[0].script_line = found.line
+        conclude(state)
         return state
 
     def _read_what_was_printed(self) -> None:
@@ -170,10 +171,3 @@ class _Trial:
             self._warnings += self._runs.warnings
         diagnosis.probes, diagnosis.is_of_script, diagnosis.warnings = self._probes.probe.count, True, self._warnings
         return diagnosis
-
-
-def _line_of(search: FailureSearch) -> int | None:
-    """Return the line of the call that would meet this failure. None if the script did not get that far."""
-    build, outcome = search.oracle.whole.build, search.oracle.failure
-    own = [step.line for step in build.script_passes if step.name in outcome.open_passes[:2]]
-    return own[0] if own and outcome.last_step == "build" else build.script_lines.get(outcome.last_step)

@@ -1,47 +1,63 @@
 """Decides whether a result that differs is TVM's fault, and whether one that matches has verified anything."""
 
-from tvm_triage.diagnosis.state import DiagnosisState
-from tvm_triage.formats.format import Ability
-from tvm_triage.probe.judge import FAINT_SHARE, Judgement, is_faint
-from tvm_triage.search.numerics import Numerics, exposed_values, node_errors, output_differences, run_exposed
-from tvm_triage.search.opinion import SecondOpinion, ask_second_reference
+import numpy as np
+
+from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
+from tvm_triage.formats.graph import Node
+from tvm_triage.formats.model import Model
+from tvm_triage.probe.case import Case
+from tvm_triage.probe.judge import Judgement
+from tvm_triage.search.numerics import Numerics, exposed_values, node_errors, run_exposed
+from tvm_triage.search.opinion import ask_second_reference
 from tvm_triage.search.oracle import Failing
 from tvm_triage.search.review import Review, overflowing_node, review_nodes, shows_the_same
 from tvm_triage.wording import listed
 from tvm_triage.worker.arrays import Value
 
 ROUNDING = "That is rounding error, and not a compiler bug"
+NO_REVIEW = "Ties and rounding between nodes were not ruled out"
 
 
-def hidden_suspects(state: DiagnosisState, passing: Failing) -> list[str]:
-    """Run each node on its own, if the outputs could hide a wrong one. Return those that differ."""
-    case, judgement = state.case, passing.outcome.judgement
-    if not judgement.is_doubtful or (len(passing.nodes) == 1 and not judgement.has_caveats):
+def hidden_suspects(state: DiagnosisState, case: Case, passing: Failing) -> list[str]:
+    """Run each node on its own, and return those that differ."""
+    judgement = passing.outcome.judgement
+    if len(passing.nodes) == 1 and not judgement.has_caveats:
         return []
     graph, folded = case.model.graph, case.model.flow.known
-    nodes = [node for node in map(graph.node, passing.nodes) if not node.parent and not folded.issuperset(node.outputs)]
-    names = [node.name for node in nodes]
-    runs = run_exposed(state.probe, case, names, in_graph=False)
-    suspects = [error.node for error in node_errors(case, names, runs).errors if error.wrong]
-    faint = [node.name for node in nodes if any(map(is_faint, output_differences(case, node, runs.alone)))]
+    nodes = [node for node in map(graph.node, passing.nodes) if not folded.issuperset(node.outputs)]
+    in_bodies = [node.name for node in nodes if node.parent and _is_reached(case.model, node)]
+    suspects = []
+    # The nodes of bodies get a build of their own. If that one fails, the other nodes are still checked.
+    for names in filter(None, ([node.name for node in nodes if not node.parent], in_bodies)):
+        runs = run_exposed(state.probe, case, names, in_graph=False)
+        suspects += [error.node for error in node_errors(case, names, runs).errors if error.wrong]
     if not state.searches:
-        _say_what_was_not_verified(state, judgement, [name for name in faint if case.tolerance.atol is None])
-    return suspects
+        _say_what_was_not_verified(state, judgement)
+    return graph.in_order(suspects)
 
 
-def _say_what_was_not_verified(state: DiagnosisState, judgement: Judgement, faint_nodes: list[str]) -> None:
+def _is_reached(model: Model, node: Node) -> bool:
+    """Return True if the inputs lead into the If or Loop body that holds this node."""
+    if node.parent is None:
+        return True
+    outer = model.graph.node(node.parent)
+    if model.second_reference is None or not _is_reached(model, outer):
+        return False
+    condition = model.value_or_none(outer.inputs[0]) if outer.inputs[0] else True  # Or a number of iterations.
+    return condition is not None and bool(np.any(condition)) != (node.body == "else_branch")
+
+
+def _say_what_was_not_verified(state: DiagnosisState, judgement: Judgement) -> None:
     if judgement.random:
-        state.warn(f"Random operators feed {listed(judgement.random)}, so those values were not compared.")
+        instead = " The other nodes were compared, with the same values in place of the random ones."
+        state.warn(
+            f"Random operators feed {listed(judgement.random)}, so those values were not compared."
+            f"{instead if judgement.replaced else ''}"
+        )
     if judgement.blank:
         state.warn(
             f"With these inputs there is no finite value in {listed(judgement.blank)}, so that verifies nothing. "
             "Give other inputs."
-        )
-    if judgement.faint or faint_nodes:
-        state.diagnosis.checked = "ran"
-        state.warn(
-            f"TVM is off by over {FAINT_SHARE:.0%} of the largest value in {listed(faint_nodes or judgement.faint)}. "
-            "That passes only because those values are so small. Give a smaller atol to compare them."
         )
     if judgement.rounding:
         state.warn(
@@ -49,11 +65,11 @@ def _say_what_was_not_verified(state: DiagnosisState, judgement: Judgement, fain
         )
 
 
-def review(state: DiagnosisState, failing: Failing, tvm_values: dict[str, Value]) -> Review | None:
+def review(state: DiagnosisState, case: Case, failing: Failing, tvm_values: dict[str, Value]) -> Review | None:
     """Check each node on TVM's own values. If that clears TVM, say why in a warning, and return None."""
-    if not state.can(Ability.TIES):
+    if not state.can(case.model.second_reference, NO_REVIEW):
         return Review(unchecked=failing.nodes)
-    case, wrong = state.case, failing.outcome.judgement.wrong
+    wrong = failing.outcome.judgement.wrong
     found = review_nodes(case, failing.nodes, tvm_values)
     # The user's expected outputs and the first reference together outweigh the second reference.
     is_outvoted = bool(found.disputed) and case.expected is not None
@@ -75,19 +91,21 @@ def allowed_nodes(state: DiagnosisState, numerics: Numerics) -> list[str]:
     return list(allowed)
 
 
-def clears_tvm(state: DiagnosisState, reduced: Failing, earlier: Review) -> tuple[bool, SecondOpinion | None]:
-    """Judge a reduced case. Return whether TVM is right after all, and what the second reference said."""
-    if not set(earlier.wrong) & set(reduced.nodes) and state.can(Ability.TIES):
-        tvm_values = exposed_values(state.probe, state.case, "all", reduced.nodes)
-        if review(state, reduced, tvm_values) is None:
-            return True, None
-    if not state.can(Ability.SECOND_OPINION):
-        return False, None
-    opinion = ask_second_reference(reduced)
-    if opinion.agrees_with == "TVM" and state.case.expected is None:
+def clears_tvm(state: DiagnosisState, search: FailureSearch, earlier: Review) -> bool:
+    """Return whether TVM is right on the reduced case after all. The finding gets the second reference's opinion."""
+    case, reduced = search.oracle.whole, search.oracle.best
+    if not set(earlier.wrong) & set(reduced.nodes) and state.can(case.model.second_reference, NO_REVIEW) is not None:
+        tvm_values = exposed_values(state.probe, case, "all", reduced.nodes)
+        if review(state, case, reduced, tvm_values) is None:
+            return True
+    second = state.can(reduced.case.model.second_reference, "No second reference was asked about the wrong result")
+    if second is None:
+        return False
+    opinion = search.finding.second_opinion = ask_second_reference(reduced, second)
+    if opinion.agrees_with == "TVM" and case.expected is None:
         _warn_of_dispute(state, reduced.nodes)
-        return True, opinion
-    return bool(state.edge_values) and not opinion.is_certain, opinion
+        return True
+    return bool(search.finding.needs_values) and not opinion.is_certain
 
 
 def _warn_of_allowed(state: DiagnosisState, reasons: dict[str, str]) -> None:
@@ -98,8 +116,9 @@ def _warn_of_allowed(state: DiagnosisState, reasons: dict[str, str]) -> None:
 
 def _warn_of_dispute(state: DiagnosisState, nodes: list[str]) -> None:
     model = state.case.model
+    assert model.second_reference
     state.warn(
         f"The references differ at {listed(model.graph.label(name) for name in nodes)}: "
-        f"{model.second_reference_name} agrees with TVM, and {model.reference_name} does not. "
+        f"{model.second_reference.name} agrees with TVM, and {model.reference_name} does not. "
         "So TVM is taken to be right."
     )

@@ -3,32 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tvm_triage.backends.backend import Backend, Importer
-from tvm_triage.backends.build import Build
 from tvm_triage.errors import InputError
 from tvm_triage.formats.corrections import Correction
 from tvm_triage.formats.operators import Operators
 from tvm_triage.runtime import toolchains
 from tvm_triage.worker.protocol import Code, ModelSource
-
-if TYPE_CHECKING:
-    from tvm_triage.formats.inputs import Source
-    from tvm_triage.formats.model import Model
-    from tvm_triage.formats.shapes import Shapes
-
-
-class Ability(Enum):
-    """What only some formats can do. Each value says what a report misses without it."""
-
-    CHECK_COMMAND = "A check command cannot be used"
-    SECOND_OPINION = "No second reference was asked about the wrong result"
-    TIES = "Ties and rounding between nodes were not ruled out"
-    EDGE_VALUES = "Edge values, such as infinities and negative indices, were not tried as inputs"
-    SHRINK = "The tensors were not shrunk"
-    EDIT = "No remedy that changes the model was tried"
 
 
 @dataclass(frozen=True)
@@ -49,26 +31,14 @@ class Format(ABC):
     """Also the name of its module in worker/frontends."""
     title: str
     suffix: str
-    abilities: frozenset[Ability] = frozenset()
     operators = Operators()
     backend: Backend | None = None
     """The only back end that imports it, or None if all do."""
     framework: str | None = None
     """The package that the toolchain needs in order to read and run it."""
-    shrinking_note = (
-        "The tensors of the reduced model were shrunk, so it and its error text show smaller sizes than your model."
-    )
 
     @abstractmethod
     def recognises(self, clues: Clues) -> bool: ...
-
-    @abstractmethod
-    def load(self, source: Any, inputs: "Source | None", shapes: "Shapes | None", build: Build) -> "Model":
-        """Read the user's model. Without `inputs`, generate some."""
-
-    @abstractmethod
-    def control_models(self, build: Build) -> "list[Model]":
-        """Return a model of one Relu and one of one Neg. Two are needed, because one may be the user's culprit."""
 
     @abstractmethod
     def importer(self, source: ModelSource, backend: Backend, arguments: Mapping[str, Any]) -> Importer:
@@ -99,7 +69,3 @@ class Format(ABC):
                 f"This model needs {self.backend.title}, and this TVM is {backend.title}. "
                 f"Try the toolchain {self.toolchain_for(None)}."
             )
-
-    def without(self, ability: Ability) -> str:
-        """Return the sentence that tells the user about a missing ability."""
-        return f"{ability.value}: tvm-triage cannot do that for {self.title}."

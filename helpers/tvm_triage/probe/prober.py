@@ -4,10 +4,12 @@ import logging
 import signal
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+from tvm_triage.backends.command import COMMAND
 from tvm_triage.backends.targets import runs_here, what_is_not_checked
 from tvm_triage.errors import InputError
 from tvm_triage.logs.message import whole_key_lines
@@ -16,7 +18,7 @@ from tvm_triage.logs.spec import log_levels
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.command import probe_command
 from tvm_triage.probe.devices import on_device
-from tvm_triage.probe.judge import judge, leaves
+from tvm_triage.probe.judge import judge, leaves, random_nodes
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.replay import read_outcome
 from tvm_triage.probe.signature import masked, without_details
@@ -80,7 +82,7 @@ class Prober:
         The same build also runs on `more_inputs`. If one of those runs fails, the outcome has no `more_outputs`.
         """
         timeout = timeout or self.usual_timeout(case)
-        if case.build.command:
+        if case.backend is COMMAND:
             outcome = probe_command(case, timeout)
         else:
             attempt = partial(_probe_tvm, case, until, gate, detail, each_function, cold, timeout)
@@ -88,7 +90,7 @@ class Prober:
             if more_inputs and outcome.stage == "run":
                 outcome = attempt(())
         if until == "compare" and outcome.outputs is not None:
-            _compare(case, outcome, outcome.outputs)
+            _compare(case, outcome, outcome.outputs, partial(self, gate=gate, cold=cold, timeout=timeout))
         if outcome.failed and not outcome.signature:
             outcome.signature = _signature(case, outcome)
             outcome.loose_signature = _signature(case, outcome, without_details)
@@ -164,7 +166,7 @@ def _probe_tvm(
 
 
 def _add_target_notes(case: Case, outcome: Outcome, gate: Gate) -> None:
-    """A GPU build that has lost its kernels is no cure, so if passes were skipped it counts as a failure."""
+    """Say what was not checked for this target. If skipping passes loses a GPU kernel, that is a failure."""
     outcome.notes += what_is_not_checked(case.build, case.target_facts)
     if outcome.left_on_host:
         outcome.notes.append(f"There is no GPU kernel for {listed(outcome.left_on_host)}, so TVM built it for the CPU.")
@@ -189,14 +191,14 @@ def _job(
 
 
 def _packed_type(case: Case) -> str | None:
-    """numpy keeps one such element in a byte and TVM keeps several, so a copy fails through no node's fault."""
+    """Return a dtype of the model that TVM packs into bytes. numpy does not, so such a tensor cannot be copied."""
     graph = case.model.graph
     types = (graph.tensor(name).dtype for name in (*case.model.inputs, *case.model.output_names))
     return next((dtype for dtype in types if dtype in ("int2", "uint2", "int4", "uint4")), None)
 
 
 def _by_name(case: Case, result: Value) -> dict[str, Value]:
-    """TVM returns a single output without a list, and its graph executor flattens sequences."""
+    """Name TVM's results. It returns a single output without a list, and its graph executor flattens sequences."""
     names = case.model.output_names
     if len(names) == 1:
         return {names[0]: result[0] if isinstance(result, list) and len(result) == 1 else result}
@@ -213,19 +215,33 @@ def _by_name(case: Case, result: Value) -> dict[str, Value]:
 def judged(case: Case, outputs: dict[str, Value]) -> Outcome:
     """Return the outcome for outputs that a probe has computed from its `more_inputs`."""
     outcome = Outcome(checked="ran", outputs=outputs)
-    _compare(case, outcome, outputs)
+    _compare(case, outcome, outputs, Prober())
     return outcome
 
 
-def _compare(case: Case, outcome: Outcome, outputs: dict[str, Value]) -> None:
+def _compare(case: Case, outcome: Outcome, outputs: dict[str, Value], probe: Callable[[Case], Outcome]) -> None:
     expected = case.expected if case.expected is not None else case.model.reference().outputs
     if expected is None:
         return
-    outcome.judgement = judge(case, expected, outputs)
-    outcome.checked = "ran" if outcome.judgement.random or outcome.judgement.blank else "compared"
-    if outcome.judgement.wrong:
+    judgement = outcome.judgement = judge(case, expected, outputs)
+    outcome.checked = "ran" if judgement.random or judgement.blank else "compared"
+    if judgement.random and not judgement.wrong and (rest := _without_random_nodes(case, probe)):
+        judgement.wrong, judgement.replaced = rest.judgement.wrong, random_nodes(case)
+    if judgement.wrong:
         outcome.stage, outcome.symptom = "numerics", "mismatch"
-        outcome.message = "\n".join(f"{difference}." for difference in outcome.judgement.wrong[:2])
+        outcome.message = "\n".join(f"{difference}." for difference in judgement.wrong[:2])
+
+
+def _without_random_nodes(case: Case, probe: Callable[[Case], Outcome]) -> Outcome | None:
+    """Compare the other nodes. TVM and the reference both get the same values in place of the random ones."""
+    random = set(random_nodes(case))
+    others = [name for name in case.nodes if name not in random]
+    for static in (False, True) if others else ():
+        with suppress(InputError):  # The model cannot be cut there, or the user's prepare file needs all of it.
+            rest = case.cut(others, static=static)
+            if not random_nodes(rest) and (outcome := probe(rest)).checked == "compared":
+                return outcome
+    return None
 
 
 def _signature(case: Case, outcome: Outcome, simplified: Callable[[str], str] = str) -> str:

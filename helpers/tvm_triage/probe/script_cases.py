@@ -61,7 +61,7 @@ class CaseMaker:
         given = case.tolerance
         rtol = comparison.rtol if given.rtol is None else given.rtol
         atol = comparison.atol if given.atol is None else given.atol
-        usual = given.for_dtype(value.dtype.name)
+        usual = given.for_values(value)
         wider = replace(
             given, rtol=rtol if rtol > usual[0] else given.rtol, atol=atol if atol > usual[1] else given.atol
         )

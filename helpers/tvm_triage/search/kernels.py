@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from tvm_triage.backends.build import Build
 from tvm_triage.errors import InputError
 from tvm_triage.formats.format import Clues
+from tvm_triage.formats.loading import load
 from tvm_triage.formats.model import Model
 from tvm_triage.formats.registry import KERNELS
 from tvm_triage.probe.case import Case
@@ -49,14 +50,14 @@ class Kernel:
 
 def marked_kernel(model: Model, reduced: Failing) -> Kernel | None:
     """Return None unless `model` is a kernel. `reduced` was made from it."""
-    lines, smallest = model.lines_left_in(reduced.case.model), reduced.case.model
-    if not lines:
+    smallest = reduced.case.model
+    if not model.kernel or not (lines := model.kernel.lines_left_in(smallest)):
         return None
     return Kernel(model.source().entry or "", tuple(reduced.nodes), model.text(), lines, smallest.text())
 
 
 def kernel_text(function_text: str, trace: Trace | None) -> str | None:
-    """Relay's fused function is no TIR yet. Its kernels are in the module from which the code is generated."""
+    """Return the TIR of the failing function. On Relay, only the module before code generation has it."""
     runs = [run for run in trace.runs if run.name.endswith(FIRST_PASS_OF_A_BUILD)] if trace else []
     texts = [function_text, *(trace.snapshots[run.before] for run in runs[-1:] if trace)]
     return next((text for text in texts if KERNELS.recognises(Clues(text=text))), None)
@@ -66,14 +67,14 @@ def reduce_kernel(probe: Prober, text: str, build: Build, failure: Outcome) -> t
     """Build a model's kernel alone, on generated inputs. If it fails as the model did, reduce it."""
     plain = Build(build.toolchain, build.target, build.opt_level, None, (), build.disabled_passes, build.config)
     try:
-        case = Case(KERNELS.load(text, None, None, plain), plain)
+        case = Case(load(KERNELS, text, None, None, plain), plain)
         outcome = probe(case, until=STOP_AFTER.get(failure.stage, "compare"))
     except InputError:  # TVM cannot read all that it prints, and a kernel may take more than buffers and numbers.
         return None
-    if verdict_on(outcome, failure) != "same" or (failure.last_step == "run" and case.model.flaws()):
+    if verdict_on(outcome, failure) != "same" or (failure.last_step == "run" and case.flaws):
         return None
-    oracle = Oracle(probe, case, Failing(case.nodes, case, outcome))
-    blocks = bisect_operators(oracle)
-    smallest = [blocks, *shrink_tensors(oracle, blocks)][-1]
+    oracle = Oracle.of(probe, case, outcome)
+    bisect_operators(oracle)
+    smallest = shrink_tensors(oracle)
     kernel = marked_kernel(case.model, smallest)
     return (kernel, smallest) if kernel else None

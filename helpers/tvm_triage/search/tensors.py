@@ -3,29 +3,19 @@
 from collections.abc import Iterator
 
 from tvm_triage.formats.model import Model
-from tvm_triage.probe.case import Case
-from tvm_triage.runtime.parallel import first
 from tvm_triage.search.oracle import Failing, Oracle
 
 
-def shrink_tensors(oracle: Oracle, failing: Failing) -> Iterator[Failing]:
-    """Yields each smaller case as it is found, so that a search that is stopped keeps the last."""
+def shrink_tensors(oracle: Oracle) -> Failing:
+    """Return the smallest case. If the search is stopped, oracle.smallest is the smallest so far."""
     tried: set[object] = set()
-    outcomes = {}
 
-    def is_new(model: Model) -> bool:
-        key = model.shrinking_key()
-        was_tried = key in tried
-        tried.add(key)
-        return not was_tried
+    def untried(model: Model) -> Iterator[Model]:
+        for key, smaller in model.shrinker.smaller() if model.shrinker else ():
+            if key not in tried:
+                tried.add(key)
+                yield smaller
 
-    def still_fails(case: Case) -> bool:
-        if not oracle.is_valid(case):  # Far cheaper to find out than a compile.
-            return False
-        verdict, outcomes[case] = oracle.try_case(case)
-        return verdict == "same"
-
-    while smaller := first(still_fails, map(failing.case.with_model, filter(is_new, failing.case.model.smaller()))):
-        failing = Failing(failing.nodes, smaller, outcomes[smaller])
-        outcomes.clear()
-        yield failing
+    while oracle.keep_first_smaller(untried(oracle.smallest.case.model)):
+        pass
+    return oracle.smallest

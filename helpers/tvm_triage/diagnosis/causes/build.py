@@ -20,7 +20,7 @@ def optional_pass(evidence: Evidence) -> Explanation | None:
     if passes is None:
         return None
     if passes.first_bad is None:
-        return Explanation("The failure stays when every optional pass is skipped.")
+        return Explanation("The model also fails when every optional pass is skipped.")
     text = f"The failure begins with the pass {passes.first_bad[0]}"
     text += f", although it only shows in {failing_pass}." if failing_pass not in (None, passes.first_bad[0]) else "."
     if passes.switch:
@@ -41,7 +41,7 @@ def cured_by_folding(evidence: Evidence) -> Explanation | None:
 
 
 def depends_on_target(evidence: Evidence) -> Explanation | None:
-    """Ask this machine's CPU for a further opinion."""
+    """Say whether the same nodes also fail for this machine's CPU."""
     build, finding = evidence.reduced.build, evidence.finding
     if (build.target == Build.target and not build.board) or finding.stage == "import" or finding.symptom == "hang":
         return None
@@ -63,4 +63,4 @@ def rejected_source(evidence: Evidence) -> Explanation | None:
     language = evidence.outcome.rejected_language
     if language is None:
         return None
-    return Explanation(f"The error is the {language} compiler's: it rejects the source that TVM generated.")
+    return Explanation(f"The {language} compiler rejects the source that TVM generated.")

@@ -4,14 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
-from tvm_triage.formats.format import Ability
 from tvm_triage.formats.graph import Node, Tensor
 from tvm_triage.formats.model import type_of
 from tvm_triage.probe.case import Case
 from tvm_triage.search.numerics import exposed_values
 from tvm_triage.search.oracle import Verdict
 from tvm_triage.search.review import overflowing_node
-from tvm_triage.search.type_faults import Kind, TypeFault, type_faults
+from tvm_triage.search.type_faults import FaultKind, TypeFault, type_faults
 
 
 @dataclass(frozen=True)
@@ -75,16 +74,15 @@ class Evidence:
             return bool(rest)
         return self._may_probe and self._oracle.try_nodes(rest)[0] == "passed"
 
-    def type_faults(self, *kinds: Kind) -> list[TypeFault]:
+    def type_faults(self, *kinds: FaultKind) -> list[TypeFault]:
         """Return where TVM's types go bad in the reduced case. A lost shape is also lost in the whole model."""
         return type_faults(self.reduced.model, self.typed, kinds) if self.finding.bisected else []
 
     def second_reference_gives(self, node: str, tensor: str, type_: Tensor) -> bool:
         """Run one node in the second reference, and return whether its result has this type."""
         model = self.whole.model
-        if Ability.SECOND_OPINION not in model.format.abilities:
-            return False
-        opinion = model.cut([node], static=True).second_opinion() or {}
+        second = model.second_reference and model.cut([node], static=True).second_reference
+        opinion = (second.outputs(False) or {}) if second else {}
         return tensor in opinion and type_of(opinion[tensor]) == type_
 
     def source_of(self, tensor: str) -> str:

@@ -3,22 +3,15 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tvm_triage.backends import backend_of
 from tvm_triage.backends.backend import Backend, Importer
-from tvm_triage.backends.build import Build
 from tvm_triage.backends.kernels import KERNEL_BACKENDS, Kernels
 from tvm_triage.backends.relax import RELAX
 from tvm_triage.errors import InputError
-from tvm_triage.formats.format import Ability, Clues
+from tvm_triage.formats.format import Clues
 from tvm_triage.formats.program.format import IrFormat
 from tvm_triage.worker.protocol import Argument, Code, ModelSource
-
-if TYPE_CHECKING:
-    from tvm_triage.formats.inputs import Source
-    from tvm_triage.formats.model import Model
-    from tvm_triage.formats.shapes import Shapes
 
 CONTROL = """\
 @T.prim_func
@@ -32,8 +25,6 @@ class Tir(IrFormat):
     """Every TVM has TIR, but each reads only its own TVMScript. So a loaded model's format is tied to one back end."""
 
     name, title, suffix, function_type = "tir", "TIR", ".py", "PrimFunc"
-    abilities = frozenset({Ability.SHRINK})
-    shrinking_note = "The reduced function was also simplified, so its sizes and expressions differ from yours."
     parse = Code(("import tvm", "import tvm.script"), ("mod = tvm.script.from_source(text)",))
     control_texts = (CONTROL.format("T.max(x[i], T.float32(0))"), CONTROL.format("T.float32(0) - x[i]"))
     backend: Kernels
@@ -56,13 +47,6 @@ class Tir(IrFormat):
     def check_backend(self, backend: Backend) -> None:
         if isinstance(backend, Kernels) and backend is not self.backend:
             raise InputError("TVMScript for TIR differs between these two TVMs, so this one cannot read the function.")
-
-    def load(self, source: Any, inputs: "Source | None", shapes: "Shapes | None", build: Build) -> "Model":
-        from tvm_triage.formats.tir.loading import load_tir
-        from tvm_triage.runtime.identity import identify
-
-        backend = KERNEL_BACKENDS[backend_of(identify(build.toolchain)).name]
-        return load_tir(Tir(backend), source, inputs, shapes, build)
 
     def importer(self, source: ModelSource, backend: Backend, arguments: Mapping[str, Any]) -> Importer:
         text = ", ".join(map(_argument, source.arguments))

@@ -13,8 +13,9 @@ from tvm_triage.errors import InputError
 from tvm_triage.formats.anonymiser import Anonymiser
 from tvm_triage.formats.generated import random_like
 from tvm_triage.formats.graph import Graph, Tensor
-from tvm_triage.formats.model import CutError, Expose, Flaw, Model, Reader, Reference
+from tvm_triage.formats.model import CutError, Expose, Flaw, Model, Reader, Reference, Shrinker
 from tvm_triage.formats.program.file import TIMEOUT_SECONDS, ProgramFile
+from tvm_triage.formats.program.model import FileModel
 from tvm_triage.formats.saved_ir import SavedIr
 from tvm_triage.formats.tir.accesses import Problem, bad_accesses
 from tvm_triage.formats.tir.cut import GIVEN, cut_function, pinned, tidied
@@ -38,6 +39,7 @@ OWN_REFERENCE = (
     "The reference is this function with no schedule, in TVM's plainest build. "
     "So a wrong result that every build shares is missed."
 )
+SHRUNK = "The reduced function was also simplified, so its sizes and expressions differ from yours."
 FLAWS = {
     "outside": "The function reads or writes outside the buffer {}.",
     "unwritten": "The function reads elements of the buffer {} that it never writes.",
@@ -81,7 +83,7 @@ def function_in(read: KernelRead, entry: str) -> Function:
         raise InputError(f"TVM's own print of {entry} is not TVMScript that tvm-triage can read.") from None
 
 
-class TirModel(Model):
+class TirModel(FileModel):
     format: Tir
     reference_name = "TVM's plainest build of the unscheduled function"
 
@@ -97,17 +99,13 @@ class TirModel(Model):
         self._origin, self.function, self.inputs, self._given_file = origin, function, inputs, file
         self.name, self.format = origin.name, origin.format
         self._sizes = dict.fromkeys(symbols_of(function), DEFAULT_SIZE) | dict(sizes) | sizes_of(function, inputs)
-        self._known: dict[str, Value] = dict(inputs)
+        self._known = dict(inputs)
         self._fitted: dict[object, tuple[ScheduleStep, ...]] = {}
         self._spent_edits: frozenset[object] = frozenset()
 
     @cached_property
     def graph(self) -> Graph:
         return graph_of(self.function)
-
-    @property
-    def output_names(self) -> tuple[str, ...]:
-        return self.graph.outputs
 
     def output_at(self, position: int) -> str:
         names = [parameter.name for parameter in self.function.parameters][position : position + 1]
@@ -120,7 +118,7 @@ class TirModel(Model):
             arguments.append(Argument(self._type(name), position, name in written, is_scalar))
         cut = None if self._given_file else Cut(self.graph.names, {})
         types = {name: self.graph.tensor(name) for name in inputs}
-        source = ModelSource(self.format.name, str(self._file.path), types, self.output_names, cut, self.function.entry)
+        source = ModelSource(self.format.name, str(self.file.path), types, self.output_names, cut, self.function.entry)
         return replace(source, arguments=tuple(arguments))
 
     def text(self) -> str:
@@ -153,8 +151,16 @@ class TirModel(Model):
         names = {name: tensors.get(name) or name.removesuffix(GIVEN) for name in graph_of(function).inputs}
         return TirModel(self._origin, function, {name: self.value(t) for name, t in names.items()}, self._sizes)
 
-    def smaller(self) -> Iterator["TirModel"]:
-        """The search takes the first one that still fails, so all the edits before that one are spent."""
+    @property
+    def kernel(self) -> "TirModel":
+        return self
+
+    @property
+    def shrinker(self) -> Shrinker:
+        return Shrinker(self._smaller, SHRUNK)
+
+    def _smaller(self) -> Iterator[tuple[object, "TirModel"]]:
+        """Apply each edit. The search takes the first result that still fails, so earlier edits are spent."""
         spent = set(self._spent_edits)
         for edit in (edit for edit in edits(self.function) if edit.key not in spent):
             spent.add(edit.key)
@@ -165,10 +171,7 @@ class TirModel(Model):
                 is_unsure = edit.moves_accesses and any(problem.kind == "unknown" for problem in model._problems)
                 if model.text() != self.text() and model._problems <= self._problems and not is_unsure:
                     model._spent_edits = frozenset(spent)
-                    yield model
-
-    def shrinking_key(self) -> object:
-        return self.text()
+                    yield model.text(), model
 
     def with_inputs(self, inputs: dict[str, Value]) -> "TirModel":
         """An integer parameter that is also the size of an input gets that size."""
@@ -191,7 +194,7 @@ class TirModel(Model):
         return names, {*functions, *map(str.lower, functions)}
 
     def _disguised(self, disguise: Disguise) -> "TirModel":
-        file, entry = self._file.disguised_ir(self._json, disguise), disguise.name(self.function.entry)
+        file, entry = self.file.disguised_ir(self._json, disguise), disguise.name(self.function.entry)
         function = function_in(read_kernel(file, self._origin.worker, entry), entry)
         names = graph_of(function).inputs
         if len(names) != len(self.inputs):
@@ -204,7 +207,7 @@ class TirModel(Model):
 
     @cached_property
     def _json(self) -> str:
-        return self._file.as_json(self.source())
+        return self.file.as_json(self.source())
 
     def flaws(self) -> list[Flaw]:
         ill_formed = self._origin.ill_formed
@@ -212,20 +215,6 @@ class TirModel(Model):
         if self.has_generated_inputs and self._sizes:  # The function may be right for the sizes that it is meant for.
             return found
         return found + [Flaw(text, spoils_results=True) for text in self._bad_accesses]
-
-    def reference(self) -> Reference:
-        return self._reference
-
-    def value(self, tensor: str) -> Value:
-        if tensor not in self._known and tensor in self.graph.producer:
-            self._known[tensor] = self._find_value(tensor)
-        if self._known.get(tensor) is None:
-            raise CutError(f"There is no value for {tensor} from {self.reference_name}.")
-        return self._known[tensor]
-
-    def spread(self) -> dict[str, Value]:
-        floats = tuple(name for name, value in self.inputs.items() if value.dtype.kind == "f")
-        return (self._file.evaluate(self.source(), self.inputs, floats).outputs or {}) if floats else {}
 
     def observed_graph(self) -> Graph:
         return self.graph
@@ -252,7 +241,7 @@ class TirModel(Model):
         return parse
 
     @cached_property
-    def _file(self) -> ProgramFile:
+    def file(self) -> ProgramFile:  # type: ignore[override]
         if self._given_file:
             return self._given_file
         file = ProgramFile(self.format, self.name, self._origin.worker)
@@ -273,7 +262,7 @@ class TirModel(Model):
     def _reference(self) -> Reference:
         if self._bad_accesses:
             return Reference(None, self._bad_accesses[0])
-        return self._file.evaluate(self.source(), self.inputs)
+        return self.file.evaluate(self.source(), self.inputs)
 
     @cached_property
     def _all_values(self) -> dict[str, Value]:
