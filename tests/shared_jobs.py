@@ -13,9 +13,9 @@ import pickle
 import re
 import threading
 from collections import Counter
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from tvm_triage import scratch
@@ -28,7 +28,7 @@ FOLDER = "SHARED_JOBS_FOLDER"
 """The environment variable that tells pytest's workers, and their kernels, where the results are."""
 SETTINGS = ("TVM", "PATH", "PYTHON", "LD_", "CUDA")
 """How the environment variables begin that can change a result."""
-RESULT_FILES = (protocol.EVENTS, protocol.OUTPUTS, protocol.LOG)
+MARK = b"<temporary path %d>"
 
 _run_in_worker = jobs._run
 _lock = threading.Lock()
@@ -41,51 +41,63 @@ def begin_test(shares=True):
 
 def _run_or_copy(store, times_asked, worker, folder, timeout):
     job = protocol.decode((folder / protocol.JOB).read_bytes())
-    source = _source_of(job)
-    key = source and _key(worker, job, source, folder)
+    sources = _sources_of(job)
+    key = sources and _key(worker, job, sources, folder)
     if not key:
         return _run_in_worker(worker, folder, timeout)
     with _lock:
         times_asked[key] += 1
         file = store / f"{key}-{times_asked[key]}"
+    places = [folder, *sources]
     if file.exists():
-        result, old_source, files = pickle.loads(file.read_bytes())
+        result, written = pickle.loads(file.read_bytes())
         if result.seconds < timeout:
-            return _copied(result, files, folder, {result.folder: folder, old_source: source})
+            for path, content in written:
+                Path(os.fsdecode(_with_paths(path, places))).write_bytes(_with_paths(content, places))
+            events = map(protocol.decode, (folder / protocol.EVENTS).read_bytes().splitlines())
+            return replace(result, events=list(events), folder=folder)
+    before = _files_in(folder, *sources[1:])
     result = _run_in_worker(worker, folder, timeout)
     if result.ending == "done" and not result.last(JobFailed):
-        files = {name: (folder / name).read_bytes() for name in RESULT_FILES if (folder / name).exists()}
+        new_files = _files_in(folder, *sources[1:]) - before
+        written = [[_without_paths(part, places) for part in (bytes(new), new.read_bytes())] for new in new_files]
         unfinished = file.with_suffix(f".{os.getpid()}")
-        unfinished.write_bytes(pickle.dumps((replace(result, events=[]), source, files)))
+        unfinished.write_bytes(pickle.dumps((replace(result, events=[]), written)))
         unfinished.replace(file)
     return result
 
 
-def _source_of(job):
-    """Return the file or the folder that the job reads. Return None if it may read or change anything else."""
+def _sources_of(job):
+    """Return the file or folder that the job reads, and then the folders that its script names for results.
+
+    Return nothing if the job may read or change more than those.
+    """
     match job:
         case Compile(prepare=None, board=None) | ProgramJob(output_path="") | ReadKernel() | FitSchedule():
             source = Path(job.model.path) if job.model.frontend == "onnx" else Path(job.model.path).parent
         case RunOnnx(path=place) | RunCommand(directory=place) | IsolatePasses(folder=place):
             source = Path(place)
         case _:
-            return None
-    return source if source.is_relative_to(scratch.root()) else None
+            return []
+    if not source.is_relative_to(scratch.root()):
+        return []
+    scripts = sorted(source.glob("*.py")) if isinstance(job, RunCommand) else ()
+    named = re.findall(re.escape(bytes(scratch.root())) + rb"/\d+", b"".join(map(Path.read_bytes, scripts)))
+    return [source, *(Path(os.fsdecode(name)) for name in dict.fromkeys(named))]
 
 
-def _key(worker, job, source, folder):
+def _key(worker, job, sources, folder):
     """Return a hash of all that the job depends on. Return None if that names a further temporary file."""
     if isinstance(job, Compile):
         job = replace(job, timeout=0)
     elif isinstance(job, RunCommand):
         job = replace(job, environment=_settings(job.environment))
-    request = protocol.encode(job).replace(bytes(source), b"")
     how = repr((type(worker), worker.spec, _settings(os.environ))).encode()
-    with suppress(OSError):  # The job will say what is wrong with its files.
-        parts = [how, request, (folder / protocol.INPUTS).read_bytes(), *_contents(source)]
-        if not any(bytes(scratch.root()) in part for part in parts):
-            return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
-    return None
+    parts = [how, protocol.encode(job), (folder / protocol.INPUTS).read_bytes()]
+    parts = [_without_paths(part, sources) for part in (*parts, *chain.from_iterable(map(_contents, sources)))]
+    if any(bytes(scratch.root()) in part for part in parts):
+        return None
+    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
 
 
 def _settings(environment):
@@ -94,21 +106,28 @@ def _settings(environment):
 
 def _contents(source):
     if source.is_dir():
-        return [part for file in sorted(source.iterdir()) for part in (file.name.encode(), file.read_bytes())]
+        return [part for file in sorted(_files_in(source)) for part in (bytes(file), file.read_bytes())]
     import onnx  # A kernel may never need it.
 
     return [onnx.load(source).SerializeToString()]  # With its weights, wherever they lie in the external data.
 
 
-def _copied(result, files, folder, new_paths):
-    """Write the files of the earlier job into `folder`, with this job's temporary paths in their texts."""
-    renamed = {bytes(old): bytes(new) for old, new in new_paths.items()}
-    old_path = re.compile(b"(?:%s)(?![0-9])" % b"|".join(map(re.escape, renamed)))
-    for name, content in files.items():
-        is_text = name != protocol.OUTPUTS
-        (folder / name).write_bytes(old_path.sub(lambda found: renamed[found[0]], content) if is_text else content)
-    events = [protocol.decode(line) for line in (folder / protocol.EVENTS).read_bytes().splitlines()]
-    return replace(result, events=events, folder=folder)
+def _files_in(*folders):
+    return {path for folder in folders for path in folder.iterdir() if path.is_file()}
+
+
+def _without_paths(content, places):
+    """Put marks in place of the job's temporary paths, which differ between jobs that are the same."""
+    for number, place in enumerate(places):
+        if bytes(place) in content:
+            content = re.sub(re.escape(bytes(place)) + rb"(?!\d)", MARK % number, content)
+    return content
+
+
+def _with_paths(content, places):
+    for number, place in enumerate(places):
+        content = content.replace(MARK % number, bytes(place))
+    return content
 
 
 def load_ipython_extension(shell):

@@ -8,6 +8,9 @@ import notebook_runner
 import shared_jobs
 import tvm_triage as tt
 from support import model_of
+from tvm_triage import scratch
+from tvm_triage.runtime import toolchains
+from tvm_triage.runtime.scripts import run_script
 from tvm_triage.worker.protocol import JOB, Compile, decode
 
 pytestmark = pytest.mark.tvm
@@ -47,6 +50,19 @@ def test_only_an_identical_job_of_another_test_is_shared(store, monkeypatch):
     assert result_and_builds() == (2, 4)
     shared_jobs.begin_test(shares=False)
     assert result_and_builds() == (2, 5)
+
+
+def test_a_shared_script_writes_its_files_again_and_names_the_new_folder(store):
+    def written_by_a_new_test(given):
+        shared_jobs.begin_test()
+        folder = scratch.new_folder()
+        (folder / "in").write_text(given)
+        script = f"import os; print({str(folder)!r}); open({str(folder / 'out')!r}, 'w').write(str(os.getpid()))"
+        ran = run_script(toolchains.resolve("relax"), {"s.py": script.encode()}, "s.py", timeout=60)
+        assert ran.output.split()[-1] == str(folder)
+        return (folder / "out").read_text()
+
+    assert written_by_a_new_test("a") == written_by_a_new_test("a") != written_by_a_new_test("b")
 
 
 def test_a_cell_that_runs_again_gets_the_results_of_its_first_run(store, tmp_path):
