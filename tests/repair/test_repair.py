@@ -175,6 +175,12 @@ def test_sizes_at_which_the_build_is_wrong_are_refused():
     assert result == floats(9)[-3::-1].tolist() and "3 or more" in refusal
 
 
+def test_a_float16_sum_that_is_wrong_when_it_is_long_gets_a_largest_size():
+    graph = "g (float16[2,n] x) => (float16[2,1] y) { y = ReduceMean<axes=[1]>(x) }"
+    repair = tt.repair(model_of(graph), {"x": floats(2, 8).astype(np.float16)}, progress=False)
+    assert repair.to_json()["limits"] == {"n": [1, 301]} and "(1, 301)" in repair.files()["build.py"].decode()
+
+
 def test_a_build_that_is_wrong_on_large_values_gets_another_step():
     graph = "g (float16[2,8] x) => (float16[2,1] y) { y = ReduceL2<axes=[1]>(x) }"
     x = floats(2, 8).astype(np.float16)

@@ -22,8 +22,8 @@ MOST_APART = 6
 """So many dimensions are varied one by one."""
 SMALL_MODEL = 100
 """In nodes."""
-LONG, MOST_LONG_ELEMENTS = 301, 2**16
-"""A size that no 8-bit integer holds. Only a small model is tried with it."""
+LONG, LONG_FOR_HALF_FLOATS, MOST_LONG_ELEMENTS = 301, 5003, 2**16
+"""Only a small model gets these sizes. An 8-bit integer cannot count to the first, nor a float16 to the second."""
 
 Inputs = dict[str, Value]
 Size = tuple[str, int] | str
@@ -76,7 +76,7 @@ class Dimension:
         """
         if bad == self.size:
             return self
-        limited = replace(self, problem=problem)
+        limited = replace(self, problem=problem if bad else self.problem or problem)
         if bad < self.size and self.low <= 1:
             return replace(limited, low=min(size for size in (self.size, *good) if size > bad) if bad else 1)
         if bad > self.size and self.high is None:
@@ -135,12 +135,13 @@ class FreshInputs:
 
     def _sizings(self, free: list[Dimension]) -> Iterator[dict[Size, int]]:
         """Vary each dimension alone, the nearest sizes first. Then vary all together. Then make each empty."""
-        elements = sum(leaf.size for leaf in leaves(list(self._model.inputs.values())))
+        elements, graph = sum(leaf.size for leaf in leaves(list(self._model.inputs.values()))), self._model.graph
+        has_halves = any("float16" in str(tensor.dtype) for tensor in graph.tensors.values())
+        long = [LONG, *[LONG_FOR_HALF_FLOATS] * has_halves] if len(graph.nodes) <= SMALL_MODEL else []
         for dimension in free[:MOST_APART]:
             size, low = dimension.size, dimension.low
             sizes = {size + 1, _uneven(dimension), size - 1, size // 2, 3, 2, 1}
-            if len(self._model.graph.nodes) <= SMALL_MODEL and elements * LONG <= MOST_LONG_ELEMENTS * size:
-                sizes.add(LONG)
+            sizes.update(n for n in long if elements * n <= MOST_LONG_ELEMENTS * size)
             if low > 1 or dimension.high:  # Some sizes fail, so look closer at those that are left.
                 sizes.update(range(low, low + 8), range(size, size + 8))
             yield from ({dimension.key: n} for n in sorted(sizes, key=lambda n: (abs(n - size), n)) if n > 0)
@@ -203,6 +204,10 @@ def _sized_graph(model: Model, sizes: dict[Size, int]) -> Graph:
 def _generated(model: Model, sizes: dict[Size, int]) -> Iterator[Inputs]:
     try:
         for values in candidates(_sized_graph(model, sizes), SEED):
+            if LONG_FOR_HALF_FLOATS in sizes.values():  # With both signs, a long sum would stay small.
+                values |= {
+                    name: np.asarray(abs(np.asarray(value))) for name, value in values.items() if _is_float(value)
+                }
             # A flag takes its other value, so that the other branch of an If runs.
             yield values | {name: np.asarray(~old) for name, old in model.inputs.items() if _is_flag(old)}
     except InputError:  # They would take too much memory.

@@ -142,7 +142,8 @@ def _how_far(found: Verification, is_pinned: bool) -> tuple[bool, str]:
         return False, "it is right on these inputs, but no other inputs could be checked"
     if "other sizes" not in kinds:
         return True, f"{also}, but only of these sizes" if is_pinned else also
-    return True, f"{also} of another size{'; TVM raises an error for some smaller sizes' * found.has_new_limits}"
+    is_limited = any(dimension.problem for dimension in found.dimensions)
+    return True, f"{also} of another size{'; TVM raises an error for some smaller sizes' * is_limited}"
 
 
 def _why_not(outcome: Outcome, failure: Outcome) -> tuple[str, str]:

@@ -36,7 +36,7 @@ NOT_VERIFIED = f"The model is right on the given inputs, but {SCRIPT} is not ver
 class RepairState:
     result: RepairResult
     files: dict[str, bytes] = field(default_factory=dict)
-    """build.py and what it reads, exactly as they were verified."""
+    """build.py and what it reads, as they were verified."""
     remaining: DiagnosisState | None = None
     """The diagnosis of the failure that is left, unless the repair was stopped before it."""
 
@@ -148,7 +148,7 @@ class _Chain:
         """Verify build.py. If it fails at some sizes, make it refuse them, and verify it again."""
         self._state.progress.begins(f"checking {SCRIPT} in a new process")
         found = self._verifier(attempt)
-        while found.has_new_limits and not found.failure:
+        while found.needs_another_run and not found.failure:
             found = self._verifier(attempt, found.dimensions)
         return found
 

@@ -52,13 +52,14 @@ class Verification:
     trials: list[Trial] = field(default_factory=list)
     failure: FailedTrial | None = None
     """The trial that failed at the given sizes. No limit on the sizes helps then."""
-    has_new_limits: bool = False
+    needs_another_run: bool = False
+    """The build died before the last trial, or the sizes inside a new limit need a closer look."""
     warnings: list[str] = field(default_factory=list)
     is_safe_at_other_sizes: bool = True
     """At other sizes the build was right, or it raised an error because they were too small."""
     accepts: dict[str, Tensor] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
-    """build.py and what it reads, exactly as they were run."""
+    """build.py and what it reads, as they were run. Only a refusal of empty inputs may have been added since."""
 
     @property
     def shortfall(self) -> float:
@@ -96,10 +97,13 @@ class Verifier:
                 logger.info("The build fails on %s: %r", listed(map(str, types.values())), failure)
                 is_larger = any(dimension.size_in(case.model) > dimension.size for dimension in found.dimensions)
                 found.is_safe_at_other_sizes &= failure.symptom == "error" and not is_larger
+                is_empty = any(dimension.size_in(case.model) == 0 < dimension.size for dimension in found.dimensions)
+                found.needs_another_run |= failure.symptom == "crash" or not is_empty
                 found.dimensions = [_limited(d, FailedTrial(kind, case, failure), passed) for d in found.dimensions]
-                found.has_new_limits = True
             else:
                 return replace(found, failure=FailedTrial(kind, case, failure))
+        if self._runs_script and any(dimension.problem for dimension in found.dimensions):
+            self._write_script(found)
         return found
 
     def _dimensions(self, attempt: Attempt) -> list[Dimension]:
