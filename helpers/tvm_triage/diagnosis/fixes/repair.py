@@ -195,9 +195,8 @@ def _what_is_left(state: DiagnosisState, attempt: Attempt) -> Diagnosis | None:
         state.warn(NOT_VERIFIED)
         return None
     failure, graph = unlocated(attempt.case, attempt.outcome, state.probe), attempt.case.model.graph
-    reason, nodes = failure.reason()
     lacking = [node.name for node in graph.nodes if node.op in failure.unsupported]
-    finding = replace(failure.finding, culprits=lacking or nodes or list(graph.names), explanation=reason)
+    finding = replace(failure.finding, culprits=lacking or failure.reason()[1] or list(graph.names))
     facts = {"graph": graph, "build": attempt.case.build, "checked": attempt.outcome.checked, "warnings": []}
     return replace(state.diagnosis, verdict="failed", findings=[finding], finished=False, **facts)  # type: ignore[arg-type]
 
