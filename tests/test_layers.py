@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import re
 import subprocess
 import sys
@@ -24,6 +25,32 @@ def imports_of(path):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and not node.level:
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def files_imported_by(path):
+    """Yield our own files that this one imports, also inside a function, and the packages that those start."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
+            for alias in node.names:
+                target = path.parents[level - 1] if level else PACKAGE.parent
+                for part in f"{module}.{alias.name}".strip(".").split("."):
+                    if not (target / part).is_dir() and not (target / f"{part}.py").is_file():
+                        break
+                    target /= part
+                    if target.is_dir() and target not in path.parents:  # A file's own packages have been started.
+                        yield target / "__init__.py"
+                if target != PACKAGE.parent:
+                    yield target / "__init__.py" if target.is_dir() else target.with_suffix(".py")
+
+
+def test_no_files_import_each_other_in_a_circle():
+    imports = {path: set(files_imported_by(path)) for path in PACKAGE.rglob("*.py")}
+    graphlib.TopologicalSorter(imports).prepare()  # Its error lists the circle.
+    assert PACKAGE / "export/stored.py" in imports[PACKAGE / "api/report.py"]  # Inside a function.
+    assert PACKAGE / "diagnosis/progress.py" in imports[PACKAGE / "api/diagnose.py"]  # Under TYPE_CHECKING.
+    assert PACKAGE / "backends/__init__.py" in imports[PACKAGE / "formats/format.py"]  # On the way to its file.
+    assert PACKAGE / "worker/protocol.py" in imports[PACKAGE / "worker/command.py"]  # A relative import.
 
 
 def test_imports_run_down_the_layers():
