@@ -2,10 +2,13 @@ import os
 import platform
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 
 import shared_jobs
+
+QUICK_PYTHON = str(Path(__file__).with_name("quick_python"))
 
 
 def pytest_addoption(parser):
@@ -14,7 +17,8 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     os.environ.pop("TVM_LOG_DEBUG", None)
-    if not hasattr(config, "workerinput"):  # The workers of xdist inherit the variable.
+    if not hasattr(config, "workerinput"):  # The workers of xdist inherit the variables.
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), QUICK_PYTHON)))
         folder = tempfile.TemporaryDirectory(prefix="shared-jobs-")
         config.add_cleanup(folder.cleanup)
         os.environ[shared_jobs.FOLDER] = "" if config.getoption("own_jobs") else folder.name
