@@ -207,3 +207,10 @@ def test_a_repair_that_is_ended_early_keeps_its_steps_and_names_the_failure_that
     assert [step.nodes for step in repair.steps] == [("cube",)]
     assert repair.remaining.finding.stage == printed["remaining"]["findings"][0]["stage"] == "codegen"
     assert "atan" in repr(repair) and "atan" in repair.files()["steps.md"].decode()
+
+
+def test_a_model_that_is_wrong_on_this_machine_is_not_called_repaired_for_another():
+    graph = 'g (float[1,1,7,7] x) => (float[1,1,11,11] y) { y = Resize<mode = "linear">(x, , s) }'
+    model = model_of(graph, opset=18, s=np.array([1, 1, 1.7, 1.7], "float32"))
+    repair = tt.repair(model, target="llvm -mtriple=aarch64-linux-gnu", progress=False)
+    assert not repair.repaired and repair.remaining.finding.stage == "numerics"

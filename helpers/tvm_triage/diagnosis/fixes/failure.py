@@ -100,7 +100,7 @@ class Examination:
 
     @property
     def is_harmless(self) -> bool:
-        """Whether the results differ only by rounding, ties and the like. The diagnosis then has a warning."""
+        """Whether the results differ only by rounding and its like. The diagnosis then has a warning."""
         return self._failure.outcome.symptom == "mismatch" and self._search is None
 
     def failures(self, turn: Turn) -> list[Failure]:

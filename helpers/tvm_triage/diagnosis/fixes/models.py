@@ -10,7 +10,7 @@ from tvm_triage.diagnosis.fixes.failure import Failure
 from tvm_triage.diagnosis.fixes.fix import Fix, model_fix
 from tvm_triage.formats.model import Edit, Model, ModelEditor
 from tvm_triage.probe.case import Case
-from tvm_triage.probe.compare import COARSE_FLOATS, Tolerance
+from tvm_triage.probe.compare import COARSE_FLOATS
 from tvm_triage.search.fresh_inputs import in_dtypes_of
 from tvm_triage.wording import listed
 
@@ -82,7 +82,7 @@ def _in_float32(dtype: str, case: Case) -> Case | None:
         return None
     model = case.model.editor.with_dtype_replaced(dtype, "float32")
     # The expected outputs are no more exact than they were.
-    tolerance = Tolerance(*case.tolerance.for_dtype(dtype)) if dtype in COARSE_FLOATS else case.tolerance
+    tolerance = replace(case.tolerance, computed_in=dtype) if dtype in COARSE_FLOATS else case.tolerance
     expected = case.expected and in_dtypes_of(model.reference().outputs, case.expected)
     return replace(case, model=model, expected=expected, tolerance=tolerance)
 

@@ -64,6 +64,11 @@ def repair(
             if not chain.complete(chain.search.start) and (left := chain.furthest).outcome.failed:
                 expected = case.expected if left.original is chain.search.start.original else None
                 done.remaining = _diagnosed(replace(left.case, expected=expected), timeout, watcher)
+            elif chain.verified and chain.verified.checked == "built":  # A diagnosis also runs it on this machine.
+                on_host = _diagnosed(replace(chain.verified.attempt.case, expected=case.expected), timeout, watcher)
+                if on_host.searches:
+                    done.remaining, chain.verified = on_host, None
+            if done.remaining:
                 result.finished, result.probes = done.remaining.diagnosis.finished, done.remaining.probe.count
     except Stopped:
         result.finished = False

@@ -166,7 +166,7 @@ class Verifier:
         return Outcome("numerics", "mismatch", f"{judgement.wrong[0]}.")
 
     def _is_harmless(self, found: Verification, fixed: Case, actual: dict[str, Value]) -> bool:
-        """Return whether the outputs differ only by rounding or ties. That can only be told node by node."""
+        """Return whether the outputs differ only by rounding or its like. That can only be told node by node."""
         if not keeps_meaning(fixed):
             return False
         outcome = self._probe(fixed, timeout=self._probe.patient_timeout(fixed))
