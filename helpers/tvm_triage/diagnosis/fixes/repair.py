@@ -61,13 +61,7 @@ def repair(
     try:
         with stopping_when(should_stop):
             chain = _Chain(state, _begin(state))
-            if not chain.complete(chain.search.start) and (left := chain.furthest).outcome.failed:
-                expected = case.expected if left.original is chain.search.start.original else None
-                done.remaining = _diagnosed(replace(left.case, expected=expected), timeout, watcher)
-            elif chain.verified and chain.verified.checked == "built":  # A diagnosis also runs it on this machine.
-                on_host = _diagnosed(replace(chain.verified.attempt.case, expected=case.expected), timeout, watcher)
-                if on_host.searches:
-                    done.remaining, chain.verified = on_host, None
+            done.remaining = chain.run()
             if done.remaining:
                 result.finished, result.probes = done.remaining.diagnosis.finished, done.remaining.probe.count
     except Stopped:
@@ -101,6 +95,19 @@ class _Chain:
     @property
     def furthest(self) -> Attempt:
         return self._unverified or self.search.furthest
+
+    def run(self) -> DiagnosisState | None:
+        """Search, and return the diagnosis of the failure that is left, if any."""
+        start, state = self.search.start, self._state
+        if not self.complete(start) and (left := self.furthest).outcome.failed:
+            expected = state.case.expected if left.original is start.original else None
+            return _diagnosed(replace(left.case, expected=expected), state)
+        if self.verified and self.verified.checked == "built":  # A diagnosis also runs it on this machine's CPU.
+            on_host = _diagnosed(replace(self.verified.attempt.case, expected=state.case.expected), state)
+            if on_host.searches:
+                self.verified = None
+                return on_host
+        return None
 
     def complete(self, start: Attempt) -> bool:
         """Add fixes until the build is verified. If it is wrong on other values, go on with those values."""
@@ -186,9 +193,9 @@ def _begin(state: DiagnosisState) -> FixSearch:
     return FixSearch(state, replace(case, expected=expected or None), outcome)
 
 
-def _diagnosed(case: Case, timeout: float | None, watcher: Watcher | None) -> DiagnosisState:
+def _diagnosed(case: Case, state: DiagnosisState) -> DiagnosisState:
     try:
-        return investigate(case, quick=True, timeout=timeout, watcher=watcher)
+        return investigate(case, quick=True, timeout=state.timeout, watcher=state.progress.watcher)
     except InputError:
         raise_if_stopped()  # A diagnosis that is stopped before its verdict raises that error too.
         raise
