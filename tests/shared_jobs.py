@@ -73,7 +73,7 @@ def _sources_of(job):
     Return nothing if the job may read or change more than those.
     """
     match job:
-        case Compile(prepare=None, board=None) | ProgramJob(output_path="") | ReadKernel() | FitSchedule():
+        case Compile(board=None) | ProgramJob(output_path="") | ReadKernel() | FitSchedule():
             source = Path(job.model.path) if job.model.frontend == "onnx" else Path(job.model.path).parent
         case RunOnnx(path=place) | RunCommand(directory=place) | IsolatePasses(folder=place):
             source = Path(place)
