@@ -28,6 +28,8 @@ FOLDER = "SHARED_JOBS_FOLDER"
 """The environment variable that tells pytest's workers, and their kernels, where the results are."""
 SETTINGS = ("TVM", "PATH", "PYTHON", "LD_", "CUDA")
 """How the environment variables begin that can change a result."""
+WORKERS_CACHE = "parsed-"
+"""A worker keeps a parsed copy beside a TVMScript file. It is no input, and appears only after the first job."""
 MARK = b"<temporary path %d>"
 
 _run_in_worker = jobs._run
@@ -106,7 +108,8 @@ def _settings(environment):
 
 def _contents(source):
     if source.is_dir():
-        return [part for file in sorted(_files_in(source)) for part in (bytes(file), file.read_bytes())]
+        files = sorted(file for file in _files_in(source) if not file.name.startswith(WORKERS_CACHE))
+        return [part for file in files for part in (bytes(file), file.read_bytes())]
     import onnx  # A kernel may never need it.
 
     return [onnx.load(source).SerializeToString()]  # With its weights, wherever they lie in the external data.
