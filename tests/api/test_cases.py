@@ -84,7 +84,7 @@ def test_a_full_diagnosis_finds_the_cause_and_a_remedy(name):
 def test_a_real_hang_is_cut_down_to_its_nodes_with_the_open_pass():
     chain = truth("relay-cubic-resize-chain")["culprits"]
     # Each probe that hangs costs a time-out, so the search starts with only one innocent node.
-    start = tt.Case(**tt.example("relay-cubic-resize-chain") | {"timeout": 10}).cut([*chain, "Softmax_12"])
+    start = tt.Case(**tt.example("relay-cubic-resize-chain") | {"timeout": 6}).cut([*chain, "Softmax_12"])
     reduced = start.bisect_operators()
     assert reduced.nodes and set(reduced.nodes) <= set(chain)
     outcome = reduced.probe(trace=True)

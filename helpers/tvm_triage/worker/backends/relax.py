@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import inspect
 import re
 import sys
 from typing import Any, Mapping
@@ -31,6 +32,7 @@ def preload() -> None:
     for module in LOADED_BY_TORCH_EXPORT if "torch" in sys.modules else ():
         with contextlib.suppress(Exception):  # This only saves time: a job that needs it will try again.
             importlib.import_module(module)
+    inspect.stack()  # TVMScript's parser calls this, and the first call looks up the file of every module.
 
 
 def tensor_type(expression: Any) -> Tensor | None:
