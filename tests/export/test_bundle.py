@@ -180,3 +180,12 @@ def test_a_check_command_gets_the_model_and_the_command_without_its_paths(tmp_pa
     assert [node.op_type for node in onnx.load(bundle.folder / "model.onnx").graph.node] == ["Neg"]
     assert " check.py model.onnx" in (bundle.folder / "issue.md").read_text()
     assert not any(str(tmp_path).encode() in content for content in contents(bundle).values())
+
+
+def test_a_healthy_report_has_none_of_the_values_in_a_prepare_file(tmp_path):
+    (tmp_path / "passes.py").write_text(
+        "TOKEN = 'MARKVALUE'  # MARKCOMMENT\ndef prepare(mod, params):\n    return mod\n"
+    )
+    model = model_of("g (float[2] x) => (float[2] y) { y = Relu(x) }")
+    files = diagnose(model, prepare=tmp_path / "passes.py").bundle_contents().files
+    assert b"def prepare" in files["report.json"] and not any(b"MARK" in content for content in files.values())

@@ -61,6 +61,14 @@ def anonymise(state: DiagnosisState, neutral_names: bool) -> tuple[Names, list[A
     return names, cases
 
 
+def disguised_prepare(build: Build, names: Names) -> str | None:
+    """Return the prepare file with all its values replaced. This is for a report with no failure that needs them."""
+    build, found, random = Build(build.toolchain, prepare=build.prepare), Disguise(), np.random.default_rng(0)
+    disguised_build(build, found, ())
+    values = {label: like(value, random) for label, value in found.found_values.items()}
+    return disguised_build(build, Disguise(values, {name: names.word(name) for name in found.found_names}), ()).prepare
+
+
 def _neutral_names(state: DiagnosisState) -> NeutralNames:
     """A warning can quote any name of the whole model and of the user's code, so each needs a neutral one."""
     model, in_code = state.case.model, Disguise()

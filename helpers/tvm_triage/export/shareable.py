@@ -14,7 +14,7 @@ from pathlib import Path
 from tvm_triage.backends.build import Build
 from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
-from tvm_triage.export.anonymise import Anonymised
+from tvm_triage.export.anonymise import Anonymised, disguised_prepare
 from tvm_triage.export.names import Names, NeutralNames
 from tvm_triage.export.own_code import disguised_build
 from tvm_triage.formats.graph import Graph, Node, Tensor
@@ -81,7 +81,7 @@ class Sharing:
             passes=own.passes,
             disabled_passes=tuple(map(self._pass, own.disabled_passes)),
             config=shared.config if self.state.diagnosis.is_of_script else own.config,
-            prepare=shared.prepare,
+            prepare=shared.prepare if self.cases else disguised_prepare(own, self.names),
             log_debug=own.log_debug,
             command=tuple(self.names.within(without_folders(part)) for part in own.command),
             fail_regex=own.fail_regex and self.names.within(own.fail_regex),

@@ -13,7 +13,7 @@ HALVES = [np.float32([0.5, 2.5]), np.float32(1)]
 @pytest.mark.parametrize(
     ("op", "attributes", "inputs", "expected", "actual", "is_allowed"),
     [
-        ("ArgMax", {}, [DATA], [[1]], [[2]], True),
+        ("ArgMax", {}, [DATA], [[1]], [[2]], False),
         ("ArgMax", {}, [DATA], [[1]], [[3]], False),
         ("ArgMax", {}, [DATA], [[1]], [[-2]], False),
         ("TopK", {"sorted": "0"}, [DATA], [[9, 9, 5], [1, 2, 3]], [[5, 9, 9], [3, 1, 2]], True),

@@ -93,3 +93,10 @@ def test_nodes_out_of_order_are_run_in_order_but_given_to_tvm_as_they_were():
     assert model.graph.names == ("first", "second")
     assert [node.name for node in model.cut(model.graph.names).proto.graph.node] == ["second", "first"]
     assert "checker" in model.warnings()[0]
+
+
+@pytest.mark.tvm
+def test_the_second_reference_of_a_cut_outlives_the_cut():
+    model = load_onnx(model_of("g (float[2] x) => (float[2] y) { y = Neg(x) }"), {"x": [1, 2]}, None)
+    second = model.cut(model.graph.names).second_reference
+    assert second.outputs(False)["y"].tolist() == [-1, -2]

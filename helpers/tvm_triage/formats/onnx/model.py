@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Self
@@ -101,7 +101,9 @@ class OnnxModel(Model):
 
     @property
     def second_reference(self) -> SecondReference:
-        outputs = partial(evaluator.evaluate, self.proto, self.path, self.inputs)
+        def outputs(in_float64: bool) -> dict[str, Value] | None:  # It holds the model, and so keeps its file.
+            return evaluator.evaluate(self.proto, self.path, self.inputs, in_float64)
+
         return SecondReference(evaluator.NAME, outputs, allowed.why_allowed)
 
     @property
