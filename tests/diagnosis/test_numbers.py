@@ -92,3 +92,10 @@ def test_edge_values_raise_no_alarm_on_a_healthy_model():
     report = diagnose("g (float[3, 5] x) => (float[3, 5] y) { s = Softmax(x)  y = Mul(s, x) }", quick=False)
     assert (report.verdict, report.warnings) == ("healthy", [])
     assert {"zeros", "large values", "tiny values"} <= set(report.diagnosis.edge_values_tried)
+
+
+def test_a_mixed_precision_pass_is_not_blamed_for_rounding():
+    weights = np.random.default_rng(0).normal(size=(512, 8)).astype("float32")
+    model = model_of("g (float[4, 512] x) => (float[4, 8] y) { y = MatMul(x, w) }", w=weights)
+    report = tt.diagnose(model, passes=["ToMixedPrecision"], progress=False)
+    assert (report.verdict, report.diagnosis.checked) == ("healthy", "compared")

@@ -99,7 +99,7 @@ def make_case(model: Any, inputs: Any, options: Options, as_given: bool = False)
     from tvm_triage.probe.compare import Tolerance
     from tvm_triage.probe.loading import load_model
 
-    tolerance = Tolerance(options.get("rtol"), options.get("atol"))
+    tolerance = Tolerance(options.get("rtol"), options.get("atol"), build.lowered_to)
     loaded = load_model(format_, model, inputs, options.get("shapes"), build, as_given)
     expected = options.get("expected")
     expected = expected_beside(inputs) if expected is None else expected

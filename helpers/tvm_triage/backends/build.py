@@ -79,6 +79,12 @@ class Build:
         return tuple(name for name in self.passes if name not in self.disabled_passes)
 
     @property
+    def lowered_to(self) -> str | None:
+        """The less exact float type that the user's own passes make the model compute in, if any."""
+        texts = (*self.enabled_passes, self.prepare or "", repr(self.build_arguments))
+        return "float16" if any("ToMixedPrecision" in text for text in texts) else None
+
+    @property
     def has_own_passes(self) -> bool:
         return any(getattr(self, name) for name in usual_passes())
 

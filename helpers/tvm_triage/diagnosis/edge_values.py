@@ -21,7 +21,12 @@ def can_try_edge_values(state: DiagnosisState) -> bool:
     if state.searches or state.diagnosis.checked == "built" or case.expected is not None:
         return False
     has_reference = case.model.reference().outputs is not None
-    return case.model.has_generated_inputs and has_reference and bool(state.can(case.model.edge_values, NOT_TRIED))
+    if not case.model.has_generated_inputs or not has_reference:
+        return False
+    if case.tolerance.computed_in:
+        state.warn(f"{NOT_TRIED}, because your passes lower the precision to {case.tolerance.computed_in}.")
+        return False
+    return bool(state.can(case.model.edge_values, NOT_TRIED))
 
 
 def try_edge_values(state: DiagnosisState) -> None:

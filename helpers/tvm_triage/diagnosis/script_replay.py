@@ -115,7 +115,7 @@ def _compared(
     for is_tighter, case in enumerate(cases):
         outcome = probes.outcome(case)
         if outcome.symptom != "mismatch":
-            if not outcome.failed and (outcome.judgement.rounding or (record.lowered_to and outcome.outputs)):
+            if not outcome.failed and (outcome.judgement.rounding or (case.tolerance.computed_in and outcome.outputs)):
                 return only_rounding(failure)
         elif not _matches(case, outcome) or (is_required and not start.is_module):
             return Replayed(case, outcome, notes_on(record, start), failure.line)

@@ -46,7 +46,7 @@ class Tolerance:
         rtol, atol = self.for_dtype(dtype)
         if self.atol is not None or not atol:
             return rtol, atol
-        size = max(largest(expected), SMALLEST_NORMAL.get(dtype, SMALLEST_SIZE))
+        size = max(largest(expected), SMALLEST_NORMAL.get(self.computed_in or dtype, SMALLEST_SIZE))
         # The reference computes more exactly than such a build, so its own rounding says nothing about large sums.
         return rtol, rounded(atol * (size if self.computed_in else min(size, 1)))
 

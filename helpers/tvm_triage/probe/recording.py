@@ -129,7 +129,7 @@ def _recording(result: Result, script: Script) -> Recording:
         failures,
         next(iter(stops), None),
         _finished([record for record in records if record.starts]),
-        [check for check in result.every(Compared) if check.agreed and len(check.records) == 1],
+        [check for check in result.every(Compared) if check.agreed],
         [event for event in result.every(CallRaised) if event.is_expected],
         list(dict.fromkeys(record.gap for record in records if record.gap and not record.starts)),
         bool(result.last(messages.RunsLeftOut)),

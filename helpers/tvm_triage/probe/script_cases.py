@@ -49,7 +49,7 @@ class CaseMaker:
         model.has_generated_inputs |= self.inputs is None and record.inputs is None and bool(model.inputs)
         outputs = {name: model.graph.tensor(name) for name in model.output_names}
         expected = None if self.expected is None else read_values(self.expected, outputs, "output")
-        tolerance = replace(self.tolerance, computed_in=record.lowered_to)
+        tolerance = replace(self.tolerance, computed_in=record.lowered_to or build.lowered_to)
         return Case(model, build, tolerance, expected, has_given_shapes=bool(self.shapes))
 
     def as_compared(self, case: Case, comparison: Compared, with_expected: bool = True) -> Iterator[Case]:

@@ -62,6 +62,7 @@ class _Watch:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._open_since: dict[int, float] = {}
         self._is_stuck = False
+        self._clear_line = "\r\033[K" if sys.stderr.isatty() else ""  # The progress line is there at first.
         self.events: list[object] = []
 
     def until_end(self, process: subprocess.Popen[bytes], timeout: float) -> Ending:
@@ -86,7 +87,8 @@ class _Watch:
 
     def _read(self) -> None:
         if text := self._decoder.decode(self._printed.read()):
-            print(text, end="", file=sys.stderr, flush=True)
+            print(self._clear_line + text, end="", file=sys.stderr, flush=True)
+            self._clear_line = ""
         *lines, self._unread = (self._unread + self._reported.read()).split(b"\n")
         for event in map(protocol.decode, lines):
             self.events.append(event)

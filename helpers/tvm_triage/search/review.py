@@ -39,10 +39,10 @@ def review_nodes(case: Case, nodes: list[str], tvm_values: dict[str, Value]) -> 
     checkable = [node for node in map(model.graph.node, nodes) if _can_be_checked(model, node, tvm_values)]
     expected = _results(model, checkable, tvm_values)
     review.unchecked = sorted(set(nodes) - {node.name for node in checkable if expected})
-    suspects = [n for n in checkable if expected and not _rounding(model, n).explains(expected, tvm_values)]
+    suspects = [n for n in checkable if expected and not _rounding(case, n).explains(expected, tvm_values)]
     spread = _fed(model, suspects, tvm_values).spread() if suspects else {}
     for node in suspects:
-        rounding = _rounding(model, node, spread)
+        rounding = _rounding(case, node, spread)
         if not rounding.explains(expected, tvm_values):
             _review_suspect(model, node, rounding, expected, tvm_values, review)
         if review.wrong:
@@ -118,6 +118,6 @@ def _fed(model: Model, nodes: list[Node], tvm_values: dict[str, Value]) -> Model
     return apart.with_inputs(apart.inputs | given)
 
 
-def _rounding(model: Model, node: Node, spread: dict[str, Value] | None = None) -> Rounding:
-    shapes = [np.shape(model.value_or_none(tensor)) for tensor in node.inputs if tensor]
-    return Rounding(node, model.format.operators, shapes, spread or {})
+def _rounding(case: Case, node: Node, spread: dict[str, Value] | None = None) -> Rounding:
+    shapes = [np.shape(case.model.value_or_none(tensor)) for tensor in node.inputs if tensor]
+    return Rounding(node, case.model.format.operators, shapes, spread or {}, case.tolerance.computed_in)

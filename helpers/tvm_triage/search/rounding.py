@@ -27,6 +27,8 @@ class Rounding:
     input_shapes: list[tuple[int, ...]]
     spread: dict[str, Value]
     """How far each result moves when the node's inputs change by a few rounding errors."""
+    computed_in: str | None = None
+    """A less exact type that the build computes in on purpose."""
     is_approximated: bool = False
 
     def near_zero_too(self) -> "Rounding":
@@ -39,7 +41,8 @@ class Rounding:
     def _is_near(self, tensor: str, expected: Value, actual: Value) -> bool:
         if type_of(expected) != type_of(actual) or expected.dtype.name not in ROUNDING:
             return compare(tensor, expected, actual, 0, 0).kind is None
-        dtype = expected.dtype.name
+        own = expected.dtype.name
+        dtype = max(own, self.computed_in or own, key=lambda name: ROUNDING[name])
         error, count = ROUNDING[dtype]
         right, given = expected.astype(np.float64), actual.astype(np.float64)
         least = SCALE_NEAR_ZERO.get(dtype, 1) if self.is_approximated else SMALLEST_NORMAL.get(dtype, SMALLEST_SIZE)
@@ -50,7 +53,7 @@ class Rounding:
         limit = (count + math.sqrt(terms)) * error * scale
         # On exact inputs, a step has only one right result.
         if np.shape(self.spread.get(tensor, ())) == right.shape and not self.operators.is_stepped(self.node):
-            limit = limit + NOISE_MARGIN * self.spread[tensor]
+            limit = limit + NOISE_MARGIN * self.spread[tensor] * (error / ROUNDING[own][0])
         with np.errstate(all="ignore"):
             is_near = np.isfinite(right) & (abs(given - right) <= limit)
         return bool((is_near | (right == given) | (np.isnan(right) & np.isnan(given))).all())

@@ -46,7 +46,7 @@ def _checking(rtol: float, atol: float) -> Callable[[Recorder, Any], Any]:
                 place = file, caller.f_lineno
                 differences[place] += not agreed
                 is_new = not agreed and differences[place] <= MOST_DIFFERENCES
-                if is_new or recorder.runs.has_time():
+                if is_new or (agreed and recorder.runs.has_time()):
                     started = time.perf_counter()
                     with contextlib.suppress(Exception), recorder.busy():  # It may compare things that are no arrays.
                         if use := use_of_check(caller, check.__name__):
@@ -83,6 +83,8 @@ def _report(
     is_plain = log.was_input(expected) or (expected.size != 1 and len(np.unique(expected)) == 1) or not expected.ndim
     if len(sources) == 1 and is_plain and not is_required:  # The script asks whether the output has changed, or is 0.
         return
+    if agreed and (len(sources) > 1 or not log.note_passed_check(sources[0].record)):  # Two runs may both be wrong.
+        return
     path, line = recorder.new_path(".npz"), recorder.line()
     save_values(path, {"expected": _like(expected, actual, sources[0].shape)})
     rtol, atol = (
@@ -91,7 +93,7 @@ def _report(
     if "decimal" in arguments:
         atol = 1.5 * 10.0 ** -arguments["decimal"]
     records = tuple(replace(s.record, lines={**s.record.lines, **({"compare": line} if line else {})}) for s in sources)
-    for record in records if not agreed else ():
+    for record in records:
         log.keep_inputs(record)
     recorder.endings.has_failed_check |= not agreed
     recorder.emit(Compared(records, sources[0].index, str(path), float(rtol), float(atol), agreed, is_required, line))

@@ -46,7 +46,9 @@ def _apply(recorder: Recorder, call: Call) -> Steps:
     result, record = yield replace(
         before, passes=(*before.passes, *passes), context=context, target=target or before.target
     )
-    if types := _coarse_floats(result):
+    # Printing a module is slow, and of TVM's own passes only these lower the precision.
+    may_lower = any(step.expression.is_own or "Precision" in step.expression.text for step in passes)
+    if may_lower and (types := _coarse_floats(result)):
         record = replace(record, lowered_to=min(types - _coarse_floats(mod), default=record.lowered_to))
     if not holds_arrays:  # Weights belong in the model, so after BindParams its result is the model.
         remember_module(recorder, result, record)

@@ -46,6 +46,7 @@ class RunLog:
         self._files: OrderedDict[Path, int] = OrderedDict()
         self._outputs: dict[bytes, list[Output]] = {}
         self._inputs: set[bytes] = set()
+        self._passed_checks: Counter[tuple[int | None, str | None]] = Counter()
         self._has_left_out = False
 
     def has_time(self) -> bool:
@@ -95,6 +96,12 @@ class RunLog:
         """Yield the outputs that hold these bytes, the latest first. Scripts copy and reshape outputs."""
         found = reversed(self._outputs.get(digest(array), ()))
         return (output for output in found if Path(output.record.inputs or "").exists())
+
+    def note_passed_check(self, record: Record) -> bool:
+        """Return True for the first check that a built function passes. One is enough to give its tolerance."""
+        function = record.build_number, record.entry
+        self._passed_checks[function] += 1
+        return self._passed_checks[function] == 1
 
     def was_input(self, array: Any) -> bool:
         return digest(array) in self._inputs
