@@ -111,7 +111,7 @@ def test_ordinary_habits_leave_a_script_healthy(tmp_path):
     rest = """
     main = machine(tvm.compile(net(relax.op.tanh), "llvm"))["main"]
     f = lambda array: main(tensor(array)).numpy()
-    assert not np.allclose(f(data), data * 2)
+    assert not np.allclose(f(data), data * 2) and np.allclose(f(data * 0 + 1), np.full(4, np.tanh(1.0)))
     print(np.allclose(f(data), 0), np.allclose(f(data), data))
     state = data
     while not np.allclose(f(state), f(state / 100), atol=0.1):
@@ -140,6 +140,8 @@ def test_ordinary_habits_leave_a_script_healthy(tmp_path):
         main = relax.VirtualMachine(bad, tvm.cpu())["main"]
         main(zeros)
         assert np.allclose(main(data).numpy(), main(data).numpy())
+        out = main(tvm.runtime.tensor(data.numpy() * 2)).numpy()
+        assert np.array_equal(out, out)
         main(zeros).numpy() - np.zeros(5)
         """,
         # Only timed, from a saved function, in the first of two libraries.
@@ -221,7 +223,7 @@ def test_a_file_of_tests_is_run_with_pytest(tmp_path, monkeypatch):
         with pytest.raises(Exception):
             tvm.compile(net(relax.op.asin, "float16"), "no such target")
     def test_atan():
-        tvm.compile(net(relax.op.atan, "float16"), "llvm")
+        with pytest.raises(KeyError): tvm.compile(net(relax.op.atan, "float16"), "llvm")
     """
     monkeypatch.chdir(tmp_path)
     with pytest.raises(tt.InputError, match=r"only defines tests.*\n  tvm-triage run -m pytest test_x\.py"):
@@ -291,3 +293,14 @@ def test_a_module_that_fails_tvms_own_check_is_reduced_and_reproduced(tmp_path):
     assert "FoldConstant runs before the build" in report.finding.explanation
     assert any("FoldConstant" in remedy.title and remedy.checked for remedy in report.finding.remedies)
     assert report.save(tmp_path / "bug").reproduced
+
+
+def test_two_functions_that_are_given_the_same_input_are_two_runs(tmp_path):
+    rest = """
+    functions = {"first": net(relax.op.exp)["main"], "second": net(relax.op.tanh)["main"]}
+    mod = tvm.IRModule({name: function.with_attr("global_symbol", name) for name, function in functions.items()})
+    vm = machine(tvm.compile(mod, "llvm"))
+    vm["first"](tensor(data)), vm["second"](tensor(data))
+    """
+    with recorded(read_script(write(tmp_path, NET, rest)), "relax", None) as recording:
+        assert [[run.entry for run in runs] for runs in recording.finished] == [["first", "second"]]

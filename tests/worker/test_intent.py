@@ -43,6 +43,7 @@ def answers(tmp_path, text):
         ("if not allclose():\n  sys.exit(0)", "looked at"),
         ("for _ in 'ab':\n  if not allclose():\n    break", "looked at"),
         ("assert not allclose()", ""),
+        ("print('it has changed:', not allclose())", ""),
         ("assert allclose() == False", ""),
         ("assert any(allclose() for _ in 'ab')", ""),
         ("if allclose():\n  raise ValueError", ""),
@@ -65,6 +66,8 @@ def test_a_comparison_counts_as_the_script_uses_it(tmp_path, text, use):
         ("try:\n  build()\nexcept ValueError:\n  pass\nelse:\n  pytest.fail('no error')", True),
         ("try:\n  build()\nexcept ValueError as error:\n  print(error)", False),
         ("try:\n  build()\nexcept ValueError:\n  raise", False),
+        ("try:\n  status = build()\n  sys.exit(status)\nexcept KeyboardInterrupt:\n  pass", False),
+        ("try:\n  build()\n  raise SystemExit(0)\nexcept ValueError:\n  pass", False),
         ("build()", False),
     ],
 )

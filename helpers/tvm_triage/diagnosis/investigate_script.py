@@ -89,7 +89,8 @@ class _Trial:
             raise InputError(self._mistakes[0])
         if stop:
             python = toolchains.resolve(self._probes.maker.build["toolchain"]).python
-            raise InputError(about_stop(self._script, stop, self._recording, passed, python))
+            cleared = passed if self._runs.all_match else None
+            raise InputError(about_stop(self._script, stop, self._recording, cleared, python))
         if passed is None:
             raise InputError(about_nothing_tested(self._script, self._recording, self._runs.warnings + self._warnings))
         if self._script.defines_tests and not self._script.module:
@@ -149,7 +150,7 @@ class _Trial:
         reading = explain_text(text)
         if reading.tool != TVM or reading.stage == "numerics":
             return
-        if reading.script or reading.raised_at:
+        if (reading.script or reading.raised_at) and reading.kind != "argument-mismatch":
             line = reading.script_line if reading.script == self._script.name else None
             failure = ScriptFailure("error", "\n".join(reading.lines), line, error_text=text)
             self._unsearched.append((failure, not_searched(failure, ONLY_PRINTED)))

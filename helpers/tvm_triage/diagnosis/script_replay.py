@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from tvm_triage.diagnosis.error_text import explain_text
 from tvm_triage.diagnosis.findings import Finding
@@ -9,10 +10,11 @@ from tvm_triage.diagnosis.inside_kernel import refused_step
 from tvm_triage.diagnosis.script_probes import Replayed, ScriptProbes, described, notes_on
 from tvm_triage.logs.message import whole_key_lines
 from tvm_triage.probe.case import Case
-from tvm_triage.probe.judge import judge
+from tvm_triage.probe.judge import judge, leaves
 from tvm_triage.probe.outcome import Outcome, Stage
 from tvm_triage.probe.recording import ScriptFailure
 from tvm_triage.probe.signature import masked
+from tvm_triage.worker.arrays import load_values
 from tvm_triage.worker.capture.messages import CallBegan, Compared, Record, Start
 
 STEPS = {"import": ("import",), "pass": ("build",), "build": ("build",), "load": ("load",), "run": ("load", "run")}
@@ -100,7 +102,7 @@ def _wrong_result(failure: ScriptFailure, comparison: Compared, probes: ScriptPr
                 return found
             cleared += not start.is_module and not found.failed
             differences.append(f"The same calls on {described(start)} give this: it {found!r}")
-    if len(records) > 1 and len({record.inputs for record in records}) > 1 and not is_two_builds:
+    if _had_other_inputs(records) and not (is_two_builds and comparison.is_required):
         return NotTvms("finds that two runs differ, but they had different inputs, and neither was found wrong.")
     if is_two_builds and cleared == len(records) and not comparison.is_required:
         return NotTvms("finds that two builds differ, but each matches the reference for its model.")
@@ -158,6 +160,12 @@ def _not_the_same(failure: ScriptFailure, differences: list[str], probes: Script
 def _is_about_arguments(failure: ScriptFailure) -> bool:
     is_mismatch = explain_text(failure.error_text or "").kind == "argument-mismatch"
     return is_mismatch or failure.message.startswith("TypeError")
+
+
+def _had_other_inputs(records: tuple[Record, ...]) -> bool:
+    """Return True if these are two runs, and neither was given all the values that the other was."""
+    given = [{a.tobytes() for a in leaves(list(load_values(Path(r.inputs)).values()))} for r in records if r.inputs]
+    return len(given) > 1 and not (given[0] <= given[1] or given[1] <= given[0])
 
 
 def _is_same(failure: ScriptFailure, outcome: Outcome) -> bool:

@@ -48,6 +48,12 @@ class ScriptRuns:
         """The last of the runs that got furthest."""
         return max(reversed(self.passed), key=lambda r: get_args(Checked).index(r.outcome.checked), default=None)
 
+    @property
+    def all_match(self) -> bool:
+        """True if every run was compared with a reference, and none is wrong."""
+        ran = [replayed.outcome for replayed in self.passed if replayed.outcome.checked != "built"]
+        return bool(ran) and all(o.checked == "compared" for o in ran) and not (self.warnings or self._recording.gaps)
+
     def _test(self, runs: list[Record]) -> list[Replayed]:
         """Test the runs of one function on one build of it. Return one of them, and the others that fail."""
         check = self._checks.get(_function_of(runs[0]))
@@ -71,9 +77,12 @@ class ScriptRuns:
         if maker.inputs is not None or maker.expected is not None or main.inputs is None:
             return
         right = plain.model.reference().outputs
-        if right is None or (case.expected and judge(case, case.expected, right).wrong):
+        if right is None:
+            return
+        differs = bool(case.expected and judge(case, case.expected, right).wrong)
+        if differs and (main.passes or main.setup):
             return  # The script's passes change the result on purpose.
-        if case.expected and case.expected.keys() != right.keys():
+        if differs or (case.expected and case.expected.keys() != right.keys()):
             yield plain
         others = [run for run in runs if run.inputs != main.inputs]
         if len(others) > MOST_RUNS:

@@ -14,21 +14,20 @@ WORD = re.compile(r"'([^']+)'|\"([^\"]+)\"|([^\s=]+)")
 
 
 def about_stop(script: Script, stop: ScriptStopped, recording: Recording, passed: Replayed | None, python: str) -> str:
-    """`passed` is one of the script's runs, if they were tested and none is wrong."""
+    """`passed` is one of the script's runs, if all of them were compared and none is wrong."""
     place, has_run = script.place(stop.line), any(runs[0].inputs for runs in recording.finished) or recording.gaps
-    is_cleared = passed is not None and passed.outcome.checked == "compared"
     if stop.how == "crash":
         lines = [f"{place} stopped outside the calls of TVM that we can see. {stop.message}"]
     elif stop.advice:
         lines = [f"{place} has a mistake: {stop.message}", stop.advice]
-    elif stop.how == "mistake" and (is_cleared or not has_run):
+    elif stop.how == "mistake" and (passed or not has_run):
         lines = [f"{place} has an error that is not TVM's failure: {stop.message}"]
     else:
         lines = [f"{place} stops the script, and TVM raised no error that we saw: {stop.message}"]
-    if passed and is_cleared and not stop.advice:
+    if passed and not stop.advice:
         lines.append(f"The results of its runs match {passed.case.model.reference_name}.")
     elif has_run and not stop.advice:
-        lines.append("The results of its runs could not be checked, so a wrong one may be the cause.")
+        lines.append("The results of its runs could not all be checked, so a wrong one may be the cause.")
     if stop.how == "assertion" and has_run:
         lines.append("If this line checks an output of TVM, compare it with np.testing.assert_allclose.")
     if script.module and f"No module named {script.module.partition('.')[0]}" in stop.message:

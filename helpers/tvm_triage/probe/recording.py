@@ -114,7 +114,7 @@ def _about_other_tvm(script: Script, toolchain: toolchains.Toolchain, other: mes
 def _recording(result: Result, script: Script) -> Recording:
     failures: list[ScriptFailure] = []
     stops: list[ScriptStopped] = []
-    for event in (*result.events, *_sudden_ends(result, script)):
+    for event in (*_with_unmet_expectations(result.events), *_sudden_ends(result, script)):
         if failure := _failure_in(event):
             failures.append(failure)
         elif isinstance(event, ScriptStopped) and failures and _is_stopped_by(event, failures[-1]):
@@ -130,11 +130,21 @@ def _recording(result: Result, script: Script) -> Recording:
         next(iter(stops), None),
         _finished([record for record in records if record.starts]),
         [check for check in result.every(Compared) if check.agreed],
-        [event for event in result.every(CallRaised) if event.is_expected],
+        [e for e in result.every(CallRaised) if e.is_expected and all(e.line != f.line for f in failures)],
         list(dict.fromkeys(record.gap for record in records if record.gap and not record.starts)),
         bool(result.last(messages.RunsLeftOut)),
         "" if result.last(CallRaised) else _printed(result, printed_bytes),
     )
+
+
+def _with_unmet_expectations(events: list[object]) -> Iterator[object]:
+    """Yield the events. An error that seemed expected is yielded again as a failure, if it then stops the script."""
+    raised = None
+    for event in events:
+        if isinstance(event, ScriptStopped) and event.how == "TVM's error" and raised and raised.is_expected:
+            yield replace(raised, is_expected=False)
+        raised = event if isinstance(event, CallRaised) else raised
+        yield event
 
 
 def _failure_in(event: object) -> ScriptFailure | None:
@@ -192,9 +202,9 @@ def _printed(result: Result, end: int) -> str:
 
 
 def _finished(records: list[Record]) -> list[list[Record]]:
-    builds: dict[int, dict[str | None, Record]] = {}
+    builds: dict[int, dict[tuple[str | None, str | None], Record]] = {}
     for record in records:
         if record.build_number is not None and (record.inputs is None or Path(record.inputs).exists()):
-            builds.setdefault(record.build_number, {}).setdefault(record.inputs, record)
-    runs = [[run for run in found.values() if run.inputs] or [found[None]] for found in builds.values()]
+            builds.setdefault(record.build_number, {}).setdefault((record.entry, record.inputs), record)
+    runs = [[run for run in found.values() if run.inputs] or list(found.values()) for found in builds.values()]
     return runs or [[record] for record in records[-1:]]

@@ -84,6 +84,7 @@ class Verifier:
         passed: list[Case] = []
         for (kind, case), outputs in zip(trials, self._run(found, [case for _, case in trials]), strict=False):
             if not all(dimension.allows(dimension.size_in(case.model)) for dimension in found.dimensions):
+                found.is_safe_at_other_sizes &= self._runs_script or self._is_right_or_refused(found, case, outputs)
                 continue
             types = {name: type_of(value) for name, value in case.model.inputs.items()}
             if kind == "invalid sizes":
@@ -105,6 +106,11 @@ class Verifier:
         if self._runs_script and any(dimension.problem for dimension in found.dimensions):
             self._write_script(found)
         return found
+
+    def _is_right_or_refused(self, found: Verification, case: Case, outputs: dict[str, Value] | Outcome) -> bool:
+        """A remedy has no build.py that refuses the sizes beyond a limit, so it must be harmless there too."""
+        failure = outputs if isinstance(outputs, Outcome) else self._wrong(found, case, outputs)
+        return failure is None or failure.symptom == "error"
 
     def _dimensions(self, attempt: Attempt) -> list[Dimension]:
         case, own = attempt.case, dimensions(self._case.model)

@@ -83,10 +83,10 @@ def _report(
     is_plain = log.was_input(expected) or (expected.size != 1 and len(np.unique(expected)) == 1) or not expected.ndim
     if len(sources) == 1 and is_plain and not is_required:  # The script asks whether the output has changed, or is 0.
         return
-    if agreed and (len(sources) > 1 or not log.note_passed_check(sources[0].record)):  # Two runs may both be wrong.
+    if agreed and not (_is_independent(sources, actual, expected) and log.note_passed_check(sources[0].record)):
         return
     path, line = recorder.new_path(".npz"), recorder.line()
-    save_values(path, {"expected": _like(expected, actual, sources[0].shape)})
+    save_values(path, {"expected": _like(expected, actual, sources[0].shape, agreed)})
     rtol, atol = (
         usual[i] if arguments.get(name) is None else arguments[name] for i, name in enumerate(("rtol", "atol"))
     )
@@ -99,6 +99,16 @@ def _report(
     recorder.emit(Compared(records, sources[0].index, str(path), float(rtol), float(atol), agreed, is_required, line))
 
 
+def _is_independent(sources: list[Output], actual: Any, expected: Any) -> bool:
+    """Return False if the expected value of a check that passed may be TVM's own result, which may be wrong.
+
+    Equal bytes suggest that. They still count if the script has code of its own that may change the result on purpose.
+    """
+    record = sources[0].record
+    has_own_code = bool(record.setup) or any(step.expression.is_own for step in record.passes)
+    return len(sources) == 1 and (has_own_code or actual.tobytes() != expected.tobytes())
+
+
 def _source(outputs: Iterable[Output]) -> Output | None:
     return max(outputs, key=lambda output: output.was_written, default=None)
 
@@ -108,12 +118,12 @@ def _as_array(value: Any) -> Any:
     return np.asarray(value.numpy() if hasattr(value, "numpy") else value)
 
 
-def _like(expected: Any, actual: Any, shape: tuple[int, ...]) -> Any:
+def _like(expected: Any, actual: Any, shape: tuple[int, ...], agreed: bool) -> Any:
     """Give the expected value the output's dtype and shape, where the script's check does not tell them apart."""
     converted = expected.astype(actual.dtype)
     if actual.dtype.kind not in "biu" or np.array_equal(converted, expected):
         expected = converted
-    if expected.ndim == 0 or expected.shape == actual.shape:
+    if agreed or expected.ndim == 0 or expected.shape == actual.shape:
         return np.broadcast_to(expected, actual.shape).reshape(shape)
     return expected
 

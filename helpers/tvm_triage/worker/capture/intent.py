@@ -14,7 +14,7 @@ from .places import is_user_file, user_frames
 Use = Literal["required", "looked at", ""]
 """What the script does if two arrays differ: it stops; it goes on; or it does not want them to be equal at all."""
 EXPECTS_AN_ERROR = re.compile(r"raises|assertRaises\w*|assert_raises\w*")
-FAILS = ("exit", "_exit", "quit", "fail", "abort")
+EXITS = ("exit", "_exit", "quit", "SystemExit")
 SCOPES = (ast.FunctionDef, ast.Lambda, ast.Module)
 MOST_STEPS = 8
 
@@ -39,7 +39,7 @@ def _catches_on_purpose(filename: str, line: int) -> bool:
             return True
         if isinstance(node, ast.Try) and node.handlers and line < node.handlers[0].lineno:
             after = [statement for statement in (*node.body, *node.orelse) if statement.lineno > line]
-            if _fails(after):
+            if _fails(after, always=True):
                 return True
     return False
 
@@ -60,7 +60,7 @@ def _use(node: ast.AST, frame: FrameType, means_equal: bool, steps: int) -> Use:
         return "looked at"
     if _negates(parent):
         return _use(parent, frame, not means_equal, steps - 1)
-    if isinstance(parent, ast.Assert) or _name_of(parent) in ("assertTrue", "assertFalse"):
+    if isinstance(parent, ast.Assert) or _name_of(parent) in ("assertTrue", "assertFalse", "assert_"):
         return "required" if means_equal == (_name_of(parent) != "assertFalse") else ""
     if isinstance(parent, (ast.If, ast.While)):
         return _use_in_branch(parent, frame, means_equal)
@@ -73,7 +73,7 @@ def _use(node: ast.AST, frame: FrameType, means_equal: bool, steps: int) -> Use:
     if isinstance(parent, ast.Assign) and isinstance(parent.targets[0], ast.Name):
         readers = _readers(parent.targets[0], frame.f_code.co_filename)
         return _most_careful([_use(reader, frame, means_equal, steps - 1) for reader in readers])
-    return "looked at"
+    return "looked at" if means_equal else ""
 
 
 def _use_in_branch(branch: ast.If | ast.While, frame: FrameType, means_equal: bool) -> Use:
@@ -97,14 +97,16 @@ def _negates(node: ast.AST) -> bool:
     return isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
 
 
-def _fails(statements: list[ast.stmt]) -> bool:
-    """Return True if one of the statements always raises, or exits with an error."""
+def _fails(statements: list[ast.stmt], always: bool = False) -> bool:
+    """Return True if one of the statements raises, or exits with an error. With `always`, exit(status) is none."""
     for statement in statements:
-        call = statement.value if isinstance(statement, ast.Expr) else None
-        if isinstance(call, ast.Call) and _name_of(call) in FAILS and any(getattr(a, "value", 1) for a in call.args):
-            return True
-        is_false = isinstance(statement, ast.Assert) and not getattr(statement.test, "value", True)
-        if is_false or isinstance(statement, ast.Raise):
+        call = statement.exc if isinstance(statement, ast.Raise) else getattr(statement, "value", None)
+        if isinstance(call, ast.Call) and _name_of(call) in EXITS:
+            if any(argument.value if isinstance(argument, ast.Constant) else not always for argument in call.args):
+                return True
+        elif isinstance(statement, ast.Raise) or (
+            isinstance(statement, ast.Expr) and _name_of(statement.value) == "fail"
+        ) or (isinstance(statement, ast.Assert) and not getattr(statement.test, "value", True)):
             return True
     return False
 
