@@ -18,7 +18,7 @@ class Operators:
     """They compute in floats and round to integers, so a few results may land on the neighbouring step."""
     choosing: str = "(?!)"
     """They pick an index, which a tiny change of an input can move. Exact inputs have one right result."""
-    adding: str = "(?i).*(add|sub|sum|mean)"
+    adding: str = "(?i).*(add|sub|sum|mean|average|avg)"
     """Their terms can cancel, which leaves a small result with the rounding error of the large terms."""
     summing: str = "(?!)"
     """They add up many terms, so their rounding error depends on the order."""
