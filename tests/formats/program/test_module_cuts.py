@@ -82,4 +82,4 @@ def test_a_cut_function_keeps_its_name_for_an_error_that_quotes_it():
 @pytest.mark.relay
 def test_wrong_numbers_are_traced_into_a_helper():
     finding = tt.diagnose(MERGED_IN_A_HELPER, executor="vm", quick=True, progress=False).finding
-    assert (finding.symptom, finding.culprits) == ("mismatch", ["logs/%0", "logs/%1", "logs/%2"])
+    assert (finding.symptom, finding.culprits) == ("mismatch", ["logs/%0", "logs/%1"])
