@@ -286,7 +286,8 @@ def test_a_module_that_fails_tvms_own_check_is_reduced_and_reproduced(tmp_path):
     def reshaped(x):
         sizes = relax.op.add(relax.const([1, 2], "int64"), relax.const([1, 4], "int64"))
         return relax.op.exp(relax.op.reshape(relax.op.abs(x), relax.op.tensor_to_shape(sizes)))
-    tvm.compile(net(reshaped), "llvm")
+    target = tvm.target.Target("llvm")
+    tvm.compile(net(reshaped), target, relax_pipeline=relax.get_default_pipeline(target))
     """
     report = tt.run(write(tmp_path, NET, rest), progress=False)
     assert operators(report) == ["add", "tensor_to_shape", "reshape", "exp"]
