@@ -62,9 +62,11 @@ def other_wording(evidence: Evidence) -> Explanation | None:
     if evidence.outcome.signature == evidence.failure.signature:
         return None
     words = masked(evidence.outcome.message.partition("\n")[0], ())  # An explanation goes in the bundle.
+    why = "the type checker raises both errors, and skipping the same passes cures both"
+    if evidence.outcome.loose_signature == evidence.failure.loose_signature:
+        why = "the two errors differ only in sizes, or in the name of a fused function"
     return Explanation(
-        f"With only these nodes, the error has other words: {words}\n"
-        "We count it as the same fault: the type checker raises both errors, and skipping the same passes cures both."
+        f"With only these nodes, the error has other words: {words}\nWe count it as the same fault: {why}."
     )
 
 

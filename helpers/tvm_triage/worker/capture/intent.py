@@ -104,9 +104,11 @@ def _fails(statements: list[ast.stmt], always: bool = False) -> bool:
         if isinstance(call, ast.Call) and _name_of(call) in EXITS:
             if any(argument.value if isinstance(argument, ast.Constant) else not always for argument in call.args):
                 return True
-        elif isinstance(statement, ast.Raise) or (
-            isinstance(statement, ast.Expr) and _name_of(statement.value) == "fail"
-        ) or (isinstance(statement, ast.Assert) and not getattr(statement.test, "value", True)):
+        elif (
+            isinstance(statement, ast.Raise)
+            or (isinstance(statement, ast.Expr) and _name_of(statement.value) == "fail")
+            or (isinstance(statement, ast.Assert) and not getattr(statement.test, "value", True))
+        ):
             return True
     return False
 
