@@ -52,7 +52,8 @@ class Rounding:
             terms, scale = self._terms(right.size), np.maximum(scale, _typical(right))
         limit = (count + math.sqrt(terms)) * error * scale
         # On exact inputs, a step has only one right result.
-        if np.shape(self.spread.get(tensor, ())) == right.shape and not self.operators.is_stepped(self.node):
+        has_spread = tensor in self.spread and np.shape(self.spread[tensor]) == right.shape
+        if has_spread and not self.operators.is_stepped(self.node):
             limit = limit + NOISE_MARGIN * self.spread[tensor] * (error / ROUNDING[own][0])
         with np.errstate(all="ignore"):
             is_near = np.isfinite(right) & (abs(given - right) <= limit)
