@@ -6,7 +6,7 @@ from typing import Literal
 from tvm_triage.backends.build import Build
 from tvm_triage.formats.graph import Graph, Tensor
 from tvm_triage.logs.records import Log
-from tvm_triage.probe.outcome import Checked, Stage, Symptom
+from tvm_triage.probe.outcome import Checked, Origin, Stage, Symptom
 from tvm_triage.probe.trace import Trace
 from tvm_triage.runtime.toolchains import ToolchainInfo
 from tvm_triage.search.functions import Function
@@ -55,6 +55,8 @@ class Finding:
     """The nodes of the reduced model, by their names in the user's."""
     bisected: bool = True
     """False if the search did not cut the model down. The culprits are then only suspects."""
+    origin: Origin | None = None
+    """The step of the build at which the failure begins. None if that was not established."""
     at_fault: str | None = None
     chain: list[str] = field(default_factory=list)
     """The nodes from where the problem starts to where it fails. Empty unless a rule found the cause."""

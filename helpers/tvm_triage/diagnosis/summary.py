@@ -95,6 +95,7 @@ def _finding_json(finding: Finding, graph: Graph) -> dict[str, Any]:
     return {
         "stage": finding.stage,
         "symptom": finding.symptom,
+        "origin": finding.origin,
         "message": finding.message,
         "error_text": finding.error_text,
         "flaky": finding.flaky,

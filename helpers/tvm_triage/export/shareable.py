@@ -105,6 +105,7 @@ class Sharing:
             own.pass_name and self._pass(own.pass_name),
             culprits=list(map(node, own.culprits)),
             bisected=own.bisected,
+            origin=own.origin,
             at_fault=own.at_fault and node(own.at_fault),
             chain=list(map(node, own.chain)),
             alike=list(map(node, own.alike)),

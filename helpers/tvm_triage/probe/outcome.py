@@ -12,6 +12,7 @@ from tvm_triage.worker.protocol import Step
 
 Stage = Literal["model", "import", "pass", "codegen", "run", "numerics"]
 Symptom = Literal["error", "crash", "hang", "mismatch"]
+Origin = Literal["importer", "graph pass", "legalisation", "schedule", "kernel pass", "codegen", "user code"]
 Checked = Literal["built", "ran", "compared"]
 
 CALLS_A_COMPILER = {"nvcc.py": "CUDA", "cc.py": "C"}
