@@ -16,6 +16,7 @@ from tvm_triage.search.opinion import SecondOpinion
 from tvm_triage.search.oracle import Step
 from tvm_triage.search.passes import PassBisection
 from tvm_triage.search.schedules import ScheduleBisection
+from tvm_triage.search.trigger import Trigger
 
 
 @dataclass
@@ -65,6 +66,8 @@ class Finding:
     flaky: bool = False
     explanation: str = ""
     """One statement on each line."""
+    trigger: Trigger | None = None
+    """None if no neighbour of the reduced model was tried. The explanation holds its sentences."""
     remedies: list[Remedy] = field(default_factory=list)
     passes: PassBisection | None = None
     trace: Trace | None = None

@@ -40,6 +40,12 @@ class FailureSearch:
     """The outcome of the reduced case, with its trace and TVM's types."""
     choices: NeededChoices | None = None
     """What the reduced case needs of the script's passes and arguments."""
+    failing_neighbours: Callable[[Case], Iterator[tuple[str, Failing]]] = lambda case: iter(())
+    """Makes each change that kept the failure to the given case, and yields those that then still fail.
+
+    Each comes with its phrase, such as "for float64". It is valid, has a reference, and costs one probe.
+    For a bundle, give it the anonymised case: a neighbour holds the values and the names of the case that it is from.
+    """
     statements: list[str] = field(default_factory=list)
     """The explanation so far."""
     is_explained: bool = False

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from tvm_triage.backends import backend_of
@@ -12,6 +13,7 @@ from tvm_triage.probe.outcome import PASSED
 from tvm_triage.runtime.toolchains import ToolchainInfo
 from tvm_triage.search.kernels import Kernel
 from tvm_triage.search.schedules import ScheduleBisection
+from tvm_triage.search.trigger import Trigger
 from tvm_triage.wording import listed, printable
 from tvm_triage.worker.log import IMPORTER
 
@@ -91,7 +93,7 @@ def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
 
 
 def _finding_json(finding: Finding, graph: Graph) -> dict[str, Any]:
-    function, opinion = finding.function, finding.second_opinion
+    function, opinion, trigger = finding.function, finding.second_opinion, finding.trigger or Trigger()
     return {
         "stage": finding.stage,
         "symptom": finding.symptom,
@@ -118,6 +120,8 @@ def _finding_json(finding: Finding, graph: Graph) -> dict[str, Any]:
         "kernel": finding.kernel and _kernel_json(finding.kernel),
         "schedule": finding.schedule and _schedule_json(finding.schedule),
         "explanation": finding.explanation,
+        "trigger": [asdict(row) for row in trigger.conditions],
+        "does_not_matter": [asdict(row) for row in trigger.does_not_matter],
         "remedies": [{key: getattr(remedy, key) for key in REMEDY_KEYS} for remedy in finding.remedies],
     }
 

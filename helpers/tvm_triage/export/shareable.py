@@ -17,6 +17,7 @@ from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
 from tvm_triage.export.anonymise import Anonymised, disguised_prepare
 from tvm_triage.export.names import Names, NeutralNames
 from tvm_triage.export.own_code import disguised_build
+from tvm_triage.export.stored import with_each_text
 from tvm_triage.formats.graph import Graph, Node, Tensor
 from tvm_triage.logs.records import Log
 from tvm_triage.paths import without_folders
@@ -114,6 +115,7 @@ class Sharing:
             needs_values=own.needs_values,
             second_opinion=own.second_opinion,
             explanation=self._sentence(own.explanation),
+            trigger=with_each_text(own.trigger, self._sentence),
             remedies=list(map(self._remedy, own.remedies)),
             passes=own.passes and self._passes(own.passes),
             schedule=own.schedule and ScheduleBisection((), own.schedule.total),

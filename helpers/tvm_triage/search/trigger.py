@@ -1,0 +1,44 @@
+"""What a failure needs, and what it does not, as plain data. search/neighbours.py finds that out."""
+
+from dataclasses import dataclass
+
+from tvm_triage.wording import listed
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One thing that was varied, and what TVM did with each variant.
+
+    A variant is a phrase that can follow "Atan fails", such as "for float16" or "at opset 11".
+    """
+
+    aspect: str
+    """Such as "the dtype"."""
+    text: str
+    """Says what fails and what passes."""
+    fails: tuple[str, ...]
+    """The variants that fail in the same way. The first is the reduced model itself."""
+    passes: tuple[str, ...] = ()
+    fails_otherwise: tuple[str, ...] = ()
+    """The variants that fail in another way. They say nothing about this failure."""
+
+
+@dataclass(frozen=True)
+class Trigger:
+    conditions: tuple[Condition, ...] = ()
+    """What the failure needs, the most telling first."""
+    does_not_matter: tuple[Condition, ...] = ()
+    """Each of these was varied, and the failure stayed."""
+    undecided: tuple[Condition, ...] = ()
+    """No variant of these passes, and some fail in another way."""
+
+    @property
+    def rows(self) -> tuple[Condition, ...]:
+        """All that was varied, for a table."""
+        return tuple(row for row in self.conditions + self.does_not_matter + self.undecided if row.fails)
+
+    @property
+    def sentences(self) -> list[str]:
+        aspects = listed((row.aspect for row in self.does_not_matter), most=8, joint="or")
+        rest = [f"The failure stays when we change {aspects}."] if aspects else []
+        return [condition.text for condition in self.conditions] + rest
