@@ -17,6 +17,7 @@ NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 WIDGET = "application/vnd.jupyter.widget-view+json"
 RUN_THE_CELL = "This is interactive: run the cell to use it."
 REPEAT = "repeat"
+KERNEL = {"name": "tvm-triage-lessons", "display_name": "Python 3 (tvm-triage lessons)", "language": "python"}
 RUNS_A_SCRIPT = ("tt.run(", "%%triage")
 # The notebook's own imports must not find this folder.
 SHARE_JOBS = f"""import sys
@@ -81,7 +82,7 @@ def execute(path, folder):
         notebook = NotebookClient(
             with_each_cell_twice(without_results(read(path))),
             config=config,
-            kernel_name="python3",
+            kernel_name=KERNEL["name"],
             extra_arguments=[f"--IPKernelApp.exec_lines={SHARE_JOBS}"],
             timeout=CELL_TIMEOUT,
             record_timing=False,
@@ -100,7 +101,7 @@ def execute(path, folder):
 
 def tidy(notebook):
     notebook.metadata.pop("widgets", None)
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    notebook.metadata.kernelspec = KERNEL
     notebook.metadata.language_info = {"name": "python"}
     for cell in notebook.cells:
         cell.metadata.pop("execution", None)

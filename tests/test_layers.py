@@ -12,7 +12,20 @@ from tvm_triage.backends import BACKENDS
 from tvm_triage.formats.registry import FORMATS
 
 PACKAGE = ROOT / "helpers" / "tvm_triage"
-LAYERS = ["cli", "sweeps", "api", "widgets", "export", "views", "diagnosis", "search", "probe", "formats", "backends"]
+LAYERS = [
+    "lessons",
+    "cli",
+    "sweeps",
+    "api",
+    "widgets",
+    "export",
+    "views",
+    "diagnosis",
+    "search",
+    "probe",
+    "formats",
+    "backends",
+]
 LAYERS += ["runtime", "logs"]
 LAYERS += ["files", "paths", "scratch", "janitor", "limits", "wording", "errors", "worker"]
 SOURCES = sorted(path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py")

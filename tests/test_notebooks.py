@@ -6,6 +6,7 @@ A notebook that needs more than Relax says so in its metadata: "tvm_triage": {"n
 import ast
 import json
 import re
+from collections import Counter
 
 import nbformat
 import pytest
@@ -51,6 +52,14 @@ def syntax_of(path):
     """The body of a cell magic is the reader's script, and becomes a string here."""
     sources = [TransformerManager().transform_cell(cell.source) for cell in cells_of(path, "code")]
     return [node for source in sources for node in ast.walk(ast.parse(source))]
+
+
+def names_set_by(cell):
+    """The variables of loops are left out."""
+    nodes = ast.walk(ast.parse(TransformerManager().transform_cell(cell.source)))
+    targets = [target for node in nodes if isinstance(node, ast.Assign) for target in node.targets]
+    found = (node for target in targets for node in ast.walk(target))
+    return {node.id for node in found if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
 
 
 def readable_text(output):
@@ -109,6 +118,19 @@ def test_holds_no_error_widget_or_path_of_a_machine(path):
 def test_cells_are_short_and_define_nothing(path):
     assert [cell.source for cell in cells_of(path, "code") if len(cell.source.splitlines()) > MAX_CELL_LINES] == []
     assert not any(isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) for node in syntax_of(path))
+
+
+@every_notebook
+def test_deletes_nothing(path):
+    called = {node.attr for node in syntax_of(path) if isinstance(node, ast.Attribute)}
+    assert called.isdisjoint({"rmtree", "unlink", "rmdir", "remove"})
+
+
+@every_notebook
+def test_no_name_is_set_in_two_cells(path):
+    """Otherwise a cell that runs out of order would use the wrong value, with no error."""
+    names = Counter(name for cell in cells_of(path, "code") for name in names_set_by(cell))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 @every_notebook
