@@ -39,8 +39,7 @@ def test_a_large_weight_is_shrunk_and_the_repaired_model_keeps_it(tmp_path):
     report.save_repaired(tmp_path / "repaired.onnx")
     assert (tmp_path / "repaired.onnx").stat().st_size > weights["table"].nbytes
     assert tt.diagnose(tmp_path / "repaired.onnx", progress=False).verdict == "healthy"
-    with pytest.raises(tt.InputError, match="exists already"):
-        report.save_repaired(tmp_path / "repaired.onnx")
+    assert report.save_repaired(tmp_path / "repaired.onnx") == tmp_path / "repaired.onnx"
 
 
 def test_rounding_that_grows_along_the_graph_is_no_failure():

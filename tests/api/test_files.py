@@ -99,16 +99,14 @@ def test_a_sparse_weight_is_no_fault_of_the_model(is_external, tmp_path):
 def test_a_repaired_model_too_large_for_one_file_gets_a_second(tmp_path, monkeypatch):
     report = diagnose(with_bad_pow(), quick=False)
     monkeypatch.setattr(onnx.checker, "MAXIMUM_PROTOBUF", WEIGHT.nbytes)
-    (tmp_path / "taken.onnx.data").write_text("mine")
-    with pytest.raises(tt.InputError, match=r"taken\.onnx\.data exists already"):
-        report.save_repaired(tmp_path / "taken.onnx")
+    (tmp_path / "model.onnx.data").write_text("mine")
     with pytest.raises(tt.InputError, match="cannot be written"):
-        report.save_repaired(tmp_path / "no folder" / "model.onnx")
-    report.save_repaired(tmp_path / "model.onnx")
-    assert {path.name for path in tmp_path.iterdir()} == {"model.onnx", "model.onnx.data", "taken.onnx.data"}
-    assert (tmp_path / "model.onnx.data").read_bytes() == WEIGHT.tobytes()
+        report.save_repaired(tmp_path / "model.onnx.data" / "model.onnx")
+    path = report.save_repaired(tmp_path / "model.onnx")
+    assert {file.name for file in tmp_path.iterdir()} == {"model-2.onnx", "model-2.onnx.data", "model.onnx.data"}
+    assert (tmp_path / "model-2.onnx.data").read_bytes() == WEIGHT.tobytes()
     monkeypatch.undo()
-    assert_healthy(diagnose(tmp_path / "model.onnx"))
+    assert_healthy(diagnose(path))
 
 
 def test_a_tilde_is_the_home_folder_in_every_path(tmp_path, monkeypatch):

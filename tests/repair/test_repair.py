@@ -91,7 +91,6 @@ def test_a_lost_shape_is_given_back_and_the_step_that_was_not_needed_is_dropped(
     assert printed["keeps_dynamic_shapes"] and [s["code"] for s in printed["steps"]] == ["with symbolic_sizes():"]
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"build.py", "model.onnx", "steps.md"}
     assert (tmp_path / "model.onnx").read_bytes() == before
-    assert main(arguments) == 2 and "exists already" in capsys.readouterr().err
 
 
 def test_without_a_repair_the_steps_that_helped_and_the_reduced_failure_are_kept(tmp_path, capsys):

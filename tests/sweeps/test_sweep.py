@@ -76,8 +76,23 @@ def test_resuming_does_only_what_is_missing_or_changed(swept, tmp_path):
     result = tt.sweep(folder, folder / "results", progress=done.append)
     assert sorted(entry.model for entry in done) == ["a/det-in-a-chain.onnx", "norm.onnx"]
     assert [source_of(result, group) for group in result.groups] == ["a/det-in-a-chain.onnx"]
-    assert len(list((folder / "results" / "groups").iterdir())) == 1
     assert tt.sweep(folder, folder / "results", bundles=False, progress=pytest.fail).entries == result.entries
+
+
+def test_sweeping_again_removes_only_what_the_user_has_not_touched(tmp_path):
+    def sweep():
+        return tt.sweep(folder, tmp_path / "results", progress=False)
+
+    folder = zoo(tmp_path / "zoo", {"det.onnx": unsupported(), "norm.onnx": MODELS["norm.onnx"]})
+    result = sweep()
+    det, norm = (result.bundle(group) for group in sorted(result.groups, key=lambda group: group.operators))
+    (det / "note.md").write_text("mine")
+    (det / "issue.md").write_text("my words")
+    os.utime(folder / "det.onnx", (1, 1))
+    (folder / "norm.onnx").unlink()
+    result = sweep()
+    assert [(det / name).read_text() for name in ("note.md", "issue.md")] == ["mine", "my words"]
+    assert result.bundle(result.groups[0]).name == f"{det.name}-2" and not norm.exists()
 
 
 def test_the_command_prints_json_and_says_that_tvm_fails(swept, capsys):

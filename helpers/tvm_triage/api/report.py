@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from tvm_triage.diagnosis.investigate import go_on
 from tvm_triage.diagnosis.state import DiagnosisState
 from tvm_triage.diagnosis.summary import as_json, summary
 from tvm_triage.errors import InputError
-from tvm_triage.export.writing import free_folder, write_folder, zipped
+from tvm_triage.export.writing import writable_path, write_folder, write_model, zipped
 from tvm_triage.files import as_path
 from tvm_triage.runtime import pool
 
@@ -83,16 +84,18 @@ class Report:
     def save(
         self, folder: str | os.PathLike[str], *, neutral_names: bool = False, whole_graph: bool = False
     ) -> "Bundle":
-        """Write a bug report with a reproduction into a new folder. Its repro.py is run once to check it.
+        """Write a bug report with a reproduction into a folder. Its repro.py is run once to check it.
+
+        Saving again replaces only our own unchanged files. Otherwise it uses a folder beside this one, and says so.
 
         neutral_names   replace your names in every file
         whole_graph     keep every node in the report, not only those of the findings; weights stay out either way
         """
         from tvm_triage.export.bundle import Bundle
 
-        path = free_folder(folder)
+        path = writable_path(folder)
         contents = self.bundle_contents(neutral_names, whole_graph)
-        write_folder(path, contents.files)
+        path = write_folder(path, "bundle", contents.files)
         return Bundle(path, tuple(contents.files), contents.reproduced, tuple(contents.notes))
 
     def zip_bytes(self, *, neutral_names: bool = False, whole_graph: bool = False) -> bytes:
@@ -140,28 +143,27 @@ class Report:
                 repair(state.case, script_text=text, timeout=timeout, should_stop=should_stop, watcher=watcher)
             )
 
-    def save_repaired(self, path: str | os.PathLike[str], remedy: Remedy | None = None) -> None:
-        """Write the model of a remedy that changes it, by default of the first. This overwrites nothing."""
+    def save_repaired(self, path: str | os.PathLike[str], remedy: Remedy | None = None) -> Path:
+        """Write the model of a remedy that changes it, by default of the first. Return where it was saved."""
         models = self._state.repaired if self._state else {}
         model = models.get(remedy.file or "") if remedy else next(iter(models.values()), None)
         if model is None or model.editor is None:
             raise InputError("There is no repaired model: no such remedy worked, or the report was loaded from a file.")
-        model.editor.save(as_path(path))
+        return write_model(path, model.editor.save)
 
     def save_remedy(self, folder: str | os.PathLike[str], remedy: Remedy | None = None) -> "RemedyFiles":
-        """Write a remedy, by default the first, into a new folder: a whole script, with the model and the inputs.
+        """Write a remedy, by default the first, into a folder: a whole script, with the model and the inputs.
 
         The script is run once to check it. The result shows the command that runs it.
         """
         from tvm_triage.export.remedy import remedy_files
 
-        path, remedy = free_folder(folder), remedy or next(iter(self.finding.remedies), None)
+        path, remedy = writable_path(folder), remedy or next(iter(self.finding.remedies), None)
         if self._state is None or remedy is None:
             raise InputError("There is no remedy to save: none was tried, or the report was loaded from a file.")
         with pool.closed_on_interrupt():
             made = remedy_files(self._state, remedy)
-        write_folder(path, made.files)
-        return made
+        return replace(made, folder=write_folder(path, "remedy", made.files))
 
     def outline(self) -> bytes | None:
         """Return the ONNX model without its large weights, as Netron is given it."""
@@ -212,10 +214,8 @@ class Repair:
             return repair_files(self._state)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write build.py, the repaired model and steps.md into a new folder, and return it."""
-        path = free_folder(folder)
-        write_folder(path, self.files())
-        return path
+        """Write build.py, the repaired model and steps.md into a folder. Return the folder that was used."""
+        return write_folder(writable_path(folder), "repair", self.files())
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         from tvm_triage.views.repair import repair_view

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tvm_triage.api.diagnose import diagnose
 from tvm_triage.cli.options import add_build_options, add_model_options, options_in
 from tvm_triage.errors import InputError
-from tvm_triage.export.writing import free_folder
+from tvm_triage.export.writing import writable_path
 
 if TYPE_CHECKING:
     from tvm_triage.api.report import Report
@@ -38,7 +38,7 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     add("--budget", type=float, metavar="SECONDS", help="time limit for the whole search")
     add("--quick", action="store_true", help="stop once the first failure is reduced to its nodes")
     add("--json", action="store_true", help="print one JSON object")
-    add("--out", metavar="DIR", help="write a bug report and reproduction into this new folder")
+    add("--out", metavar="DIR", help="write a bug report and reproduction into this folder")
     add("--neutral-names", action="store_true", help="with --out: replace your names in it")
     add("--whole-graph", action="store_true", help="with --out: keep every node in its report, without weights")
 
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
 def report_on(args: argparse.Namespace, make_report: "Callable[..., Report]") -> int:
     """Make the report with the parsed options, print it, save its bundle, and return the exit status."""
     if args.out is not None:
-        free_folder(args.out)
+        writable_path(args.out)
     elif args.neutral_names or args.whole_graph:
         raise InputError("--neutral-names and --whole-graph are for the bundle, so they need --out.")
     search = {"quick": args.quick, "budget": args.budget, "progress": not args.verbose}

@@ -7,7 +7,7 @@ from typing import Any
 
 from tvm_triage.api.repair import repair
 from tvm_triage.cli.options import add_build_options, add_model_options, options_in
-from tvm_triage.export.writing import free_folder
+from tvm_triage.export.writing import writable_path
 
 
 def add_parser(subparsers: Any) -> None:
@@ -21,12 +21,12 @@ def add_parser(subparsers: Any) -> None:
     add = parser.add_argument
     add("--budget", type=float, metavar="SECONDS", help="time limit for the whole search")
     add("--json", action="store_true", help="print one JSON object")
-    add("--out", metavar="DIR", required=True, help="a new folder for build.py, the repaired model and steps.md")
+    add("--out", metavar="DIR", required=True, help="the folder for build.py, the repaired model and steps.md")
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
-    free_folder(args.out)
+    writable_path(args.out)
     result = repair(args.model, args.inputs, budget=args.budget, progress=not args.verbose, **options_in(args))
     folder = result.save(args.out)
     print(json.dumps(result.to_json()) if args.json else result, flush=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tvm_triage.api.run import run as run_script
 from tvm_triage.cli.diagnose import add_search_options, report_on
 from tvm_triage.cli.options import add_build_options, add_value_options
-from tvm_triage.export.writing import free_folder
+from tvm_triage.export.writing import writable_path
 
 if TYPE_CHECKING:
     from tvm_triage.api.report import Report
@@ -34,7 +34,7 @@ def add_parser(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.repair is not None:
-        free_folder(args.repair)
+        writable_path(args.repair)
     reports = []
 
     def make_report(**options: Any) -> "Report":

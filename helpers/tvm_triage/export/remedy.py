@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tvm_triage.backends.literals import FLATTEN, ArrayFile, comment
 from tvm_triage.diagnosis.findings import Remedy
@@ -28,9 +29,11 @@ class RemedyFiles:
     files: dict[str, bytes] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     command: str = ""
+    folder: Path | None = None
+    """Where they were saved."""
 
     def __repr__(self) -> str:
-        run = [f"In their folder, run: {self.command}"] if self.command else []
+        run = [f"In {self.folder or 'their folder'}, run: {self.command}"] if self.command else []
         return "\n".join(map(printable, [f"Files: {', '.join(self.files)}", *run, *(f"- {n}" for n in self.notes)]))
 
 

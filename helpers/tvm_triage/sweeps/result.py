@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from tvm_triage.errors import InputError
 from tvm_triage.sweeps.entries import Entry, Group, Verdict, grouped
-from tvm_triage.sweeps.store import FORMAT, GROUPS, ResultFolder
+from tvm_triage.sweeps.store import FORMAT, ResultFolder
 from tvm_triage.views.markup import View, part, render
 from tvm_triage.views.raster import drawable, drawing, image
 from tvm_triage.views.style import AMBER, BLUE, GREEN, GREY, RED
@@ -62,7 +62,7 @@ class Sweep:
 
     def bundle(self, group: Group) -> Path | None:
         """Return the folder with a group's smallest reproduction, or None if it was not saved."""
-        return self.out / GROUPS / group.name if ResultFolder(self.out).has_bundle(group) else None
+        return ResultFolder(self.out).bundle_of(group)
 
     @property
     def repaired(self) -> list[Entry]:

@@ -112,7 +112,7 @@ def _diagnose_remaining(
     best_ranks = {group.name: group.smallest.rank for group in groups}
     results.drop_other_bundles(groups)
     for group in groups:
-        if task_options.bundles and not results.has_bundle(group):
+        if task_options.bundles and not results.bundle_of(group):
             del entries[group.smallest.model]
     # Small models go first, and few at a time, so that few bundles are made and then replaced by a smaller one.
     waiting = iter(sorted((model for model in models if model.name not in entries), key=lambda model: model.size))

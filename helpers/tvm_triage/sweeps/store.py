@@ -1,9 +1,9 @@
 """A sweep's folder of results. Each model is stored as soon as it is done, so a sweep can always be resumed."""
 
 import contextlib
+import glob
 import json
 import os
-import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from tvm_triage.errors import InputError
+from tvm_triage.export.writing import SavedKind, remove_if_untouched, write_folder
 from tvm_triage.sweeps.entries import Entry, Group
 
 FORMAT = 1
@@ -43,30 +44,28 @@ class ResultFolder:
             was_cut_short = file.read(1) not in (b"", b"\n")
             file.write((b"\n" if was_cut_short else b"") + json.dumps(vars(entry)).encode() + b"\n")
 
-    def has_bundle(self, group: Group) -> bool:
-        return _is_from(self.folder / GROUPS / group.name, group.smallest)
+    def bundle_of(self, group: Group) -> Path | None:
+        return _saved_for(self.folder / GROUPS / group.name, group.smallest)
 
     def keep_bundle(self, entry: Entry, files: Files) -> None:
         assert entry.group
-        _replace(self.folder / GROUPS / entry.group, entry, files)
+        _save(self.folder / GROUPS / entry.group, "bundle", entry, files)
 
     def repair_of(self, entry: Entry) -> Path | None:
-        home = self.folder / REPAIRED / entry.model
-        return home if _is_from(home, entry) else None
+        return _saved_for(self.folder / REPAIRED / entry.model, entry)
 
     def keep_repair(self, entry: Entry, files: Files) -> None:
         """Store a model's repair. Without files, only remove the repair of its earlier version."""
         if files:
-            _replace(self.folder / REPAIRED / entry.model, entry, files)
+            _save(self.folder / REPAIRED / entry.model, "repair", entry, files)
         else:
-            _discard(self.folder / REPAIRED / entry.model)
+            for folder in _with_those_beside(self.folder / REPAIRED / entry.model):
+                remove_if_untouched(folder, "repair")
 
     def drop_other_bundles(self, groups: list[Group]) -> None:
-        """Remove the bundles of groups that no longer exist, because their models were changed or removed."""
-        names = {group.name for group in groups}
-        for source in list(self.folder.glob(f"{GROUPS}/*/{SOURCE}")):
-            if source.parent.name not in names:
-                _discard(source.parent)
+        """Remove the bundles that belong to no group now, because their models were changed or removed."""
+        for folder in set(self.folder.glob(f"{GROUPS}/*")) - set(map(self.bundle_of, groups)):
+            remove_if_untouched(folder, "bundle")
 
 
 @contextlib.contextmanager
@@ -104,25 +103,24 @@ def _refuse_other_settings(folder: Path, settings: dict[str, Any]) -> None:
             raise InputError(f"The sweep in {folder} was made with {key} {then}, not {now}: give another folder.")
 
 
-def _is_from(home: Path, entry: Entry) -> bool:
-    try:
-        return (home / SOURCE).read_bytes() == _source(entry)
-    except OSError:
-        return False
+def _saved_for(home: Path, entry: Entry) -> Path | None:
+    for folder in _with_those_beside(home):
+        with contextlib.suppress(OSError):
+            if (folder / SOURCE).read_bytes() == _source(entry):
+                return folder
+    return None
 
 
-def _replace(home: Path, entry: Entry, files: Files) -> None:
-    """Replace a folder. source.json goes first and comes back last, so a half-written folder is never trusted."""
-    _discard(home)
-    for name, content in {**files, SOURCE: _source(entry)}.items():
-        (home / name).parent.mkdir(parents=True, exist_ok=True)
-        (home / name).write_bytes(content)
+def _with_those_beside(home: Path) -> Iterator[Path]:
+    yield home
+    beside = home.parent.glob(f"{glob.escape(home.name)}-*")
+    yield from sorted(folder for folder in beside if folder.name.removeprefix(f"{home.name}-").isdigit())
+
+
+def _save(home: Path, kind: SavedKind, entry: Entry, files: Files) -> None:
+    """source.json comes last, so a half-written folder is never trusted."""
+    write_folder(home, kind, {**files, SOURCE: _source(entry)})
 
 
 def _source(entry: Entry) -> bytes:
     return json.dumps({"model": entry.model, "stamp": entry.stamp}).encode() + b"\n"
-
-
-def _discard(home: Path) -> None:
-    (home / SOURCE).unlink(missing_ok=True)
-    shutil.rmtree(home, ignore_errors=True)
