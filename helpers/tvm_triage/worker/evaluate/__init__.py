@@ -1,0 +1,1 @@
+"""Computes what a module should give, with numpy and none of TVM's lowering."""
