@@ -38,7 +38,7 @@ def result(func, *inputs, shape=(8,), dtype="float32"):
 def error_of(func, *inputs, **output):
     try:
         result(func, *(inputs or [A8]), **output)
-    except (evaluator.BadAccess, evaluator.CannotEvaluate) as error:
+    except (evaluator.UndefinedResult, evaluator.CannotEvaluate) as error:
         return error
     raise AssertionError("no error")
 
@@ -157,7 +157,11 @@ def check_bad_accesses_are_named():
     assert (type(error), error.buffer, error.index) == (evaluator.NeverWritten, "t", (0, 1))
     error = error_of(parsed(scratch + "for i in range(8):\n    t[1, 1] = t[1, 1] + A[i]\nB[0] = t[1, 1]"))
     assert (type(error), error.index) == (evaluator.NeverWritten, (1, 1))
-    assert error_of(parsed('for i in range(8):\n    B[i] = A[T.Cast("int32", A[i])]')).index == (8,)
+    assert not error.depends_on_data
+    error = error_of(parsed('for i in range(8):\n    B[i] = A[T.Cast("int32", A[i])]'))
+    assert (error.index, error.depends_on_data) == ((8,), True)
+    assert error_of(parsed('B[0] = T.call_pure_extern("float32", "mine", A[9])')).index == (9,)
+    assert "by zero" in str(error_of(parsed('B[0] = T.Cast("float32", 1 // T.Cast("int32", A[0] - T.float32(1)))')))
 
 
 def check_reads_that_reach_no_output_are_no_fault():
@@ -174,7 +178,7 @@ def check_reads_that_reach_no_output_are_no_fault():
 def check_nothing_is_guessed():
     for body, words in [
         ('B[0] = T.call_extern("float32", "mine", A[0])', "call_extern"),
-        ('B[0] = T.Cast("float32", 1 // T.Cast("int32", A[0] - A[0] * A[0]))', "does not define"),
+        ('B[0] = T.call_pure_extern("float32", "mine", A[0])', "call_pure_extern"),
         ('B[0] = T.Cast("float32", T.Cast("int8", A[7] * T.float32(100)))', "does not define"),
         ("for i in T.parallel(7):\n    B[i + 1] = B[i] + A[i]", "depend on each other"),
         ("for i in T.vectorized(8):\n    B[0] = B[0] + A[i]", "depend on each other"),

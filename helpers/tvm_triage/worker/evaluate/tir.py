@@ -11,11 +11,12 @@ from typing import Any, Collection, Sequence
 import numpy as np
 
 from .kernel import nodes
-from .kernel.errors import BadAccess, CannotEvaluate, NeverWritten, OutsideBuffer
+from .kernel.errors import BadAccess, NeverWritten, OutsideBuffer, UnknownValues
 from .kernel.machine import MOST_ELEMENTS, OPEN, UNWRITTEN, Array, Machine, Memory, Rows, Value
 from .kernel.statements import Statements
+from .problems import CannotEvaluate, UndefinedResult
 
-__all__ = ["BadAccess", "CannotEvaluate", "NeverWritten", "OutsideBuffer", "evaluate", "run_prim_func"]
+__all__ = ["BadAccess", "CannotEvaluate", "NeverWritten", "OutsideBuffer", "UnknownValues", "evaluate", "run_prim_func"]
 
 MOST_WORK = 1e9
 """In operations on one element. It is a few seconds, or about 20 million stores."""
@@ -26,7 +27,8 @@ def run_prim_func(func: Any, arguments: list[Any], unwritten: Collection[int] = 
     """Run the function on numpy arrays and numbers, and write into the arrays, as its build would.
 
     `unwritten` has the positions of arrays that hold nothing yet, as the outputs of `call_tir` do.
-    Raises BadAccess if the function is wrong, and CannotEvaluate unless every element has one right value.
+    Raises BadAccess if the function is wrong, and another UndefinedResult for a division by zero.
+    Raises CannotEvaluate unless every element has one right value.
     """
     results = evaluate(func, arguments, unwritten)
     if any(is_open.any() for _, is_open in results.values()):
@@ -48,6 +50,25 @@ def evaluate(
     Two options show how much the result depends on rounding. `is_wide` computes all floats in float64, and `noise`, a
     random generator, rounds each result up or down by chance.
     """
+
+    def error_with(number: int) -> str:
+        try:
+            plain = [np.full_like(argument, number) if np.ndim(argument) else argument for argument in arguments]
+            _evaluate(func, plain, unwritten, False, None, most_work)
+        except (UndefinedResult, CannotEvaluate) as other:
+            return str(other)
+        return ""
+
+    try:
+        return _evaluate(func, arguments, unwritten, is_wide, noise, most_work)
+    except BadAccess as error:
+        error.depends_on_data = any(error_with(number) != str(error) for number in (0, 1))
+        raise
+
+
+def _evaluate(
+    func: Any, arguments: Sequence[Any], unwritten: Collection[int], is_wide: bool, noise: Any, most_work: float
+) -> dict[int, tuple[Array, Array]]:
     parameters = nodes.parameters(func)
     if len(parameters) != len(arguments):
         raise CannotEvaluate(f"The function has {len(parameters)} parameters, and is given {len(arguments)}.")
@@ -108,4 +129,4 @@ def _raise_problem(machine: Machine, worst_flaw: int) -> None:
     if worst_flaw > OPEN:
         raise machine.explain(worst_flaw)
     if machine.doubt:
-        raise CannotEvaluate(machine.doubt)
+        raise UnknownValues(machine.doubt)

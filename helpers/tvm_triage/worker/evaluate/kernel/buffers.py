@@ -7,7 +7,8 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from .errors import BadAccess, CannotEvaluate, NeverWritten, OutsideBuffer
+from ..problems import CannotEvaluate
+from .errors import BadAccess, NeverWritten, OutsideBuffer
 from .machine import MOST_ELEMENTS, OPEN, UNWRITTEN, Array, Machine, Memory, OutOfOrder, Rows, Value, worst
 from .nodes import Site, is_float, name_of, type_of
 
@@ -115,7 +116,9 @@ class View:
         if new_flaws.any():
             np.maximum.at(flaws, elements, new_flaws)
         combine.at(data, elements, new)
-        if combine is not np.add and is_float(self.dtype):
+        if combine is np.add:
+            machine.disturb_sums(data, elements, new)
+        elif is_float(self.dtype):
             with_nan = elements[data[elements] != data[elements]]
             flaws[with_nan] = np.maximum(flaws[with_nan], OPEN)
 

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-
-class CannotEvaluate(Exception):
-    """We do not know the result. This says nothing against the function."""
+from ..problems import CannotEvaluate, UndefinedResult
 
 
-class BadAccess(Exception):
+class UnknownValues(CannotEvaluate):
+    """The function ran to its end with no bad access, but we do not know what it computes."""
+
+
+class BadAccess(UndefinedResult):
     """The function itself is wrong. `statement` is TVMScript, and `block` is empty outside any block."""
+
+    function = ""
+    """Its name in the module, if the caller knows that."""
+    depends_on_data = True
+    """False if the same access is also made on arrays of zeros, and on arrays of ones."""
 
     def __init__(
         self, is_write: bool, buffer: str, shape: tuple[int, ...], index: tuple[int, ...], statement: str, block: str

@@ -6,8 +6,8 @@ from typing import Any, Callable, List, Tuple
 
 import numpy as np
 
+from ..problems import CannotEvaluate
 from .buffers import Expression, View
-from .errors import CannotEvaluate
 from .functions import ARITHMETIC, EXACT, IS_OPEN, LIBRARY, NEW_NAMES, cast_is_open
 from .machine import OPEN, Array, Machine, Memory, Rows, Value, worst
 from .nodes import Site, buffer_of, called, is_float, key, kind, name_of, pointer_key, type_of
@@ -37,10 +37,18 @@ class Expressions:
         if name in ARITHMETIC or name in LIBRARY or name in EXACT:
             return self._operator(name, node)
         translate: Callable[[Any], Expression] | None = getattr(self, f"_{name}", None)
-        if translate is None:
-            what = name_of(node.op) if name == "Call" else name
-            raise CannotEvaluate(f"The evaluator does not know `{what}`.")
-        return translate(node)
+        if translate:
+            return translate(node)
+        unknown = f"The evaluator does not know `{name_of(node.op) if name == 'Call' else name}`."
+        if name in ("call_pure_extern", "call_llvm_pure_intrin"):
+            return self._unknown(node, [part for part in node.args if kind(part) != "StringImm"], unknown)
+        raise CannotEvaluate(unknown)
+
+    def _unknown(self, node: Any, parts: Any, why: str) -> Expression:
+        """We go on without the value, so that the accesses are still checked."""
+        operands, nothing = [*map(self, parts), self._undef(node)], self._undef(node)
+        self.machine.doubt = why
+        return lambda rows: Value(nothing(rows).data, worst(*(operand(rows).flaws for operand in operands)))
 
     def access(self, buffer: Any, indices: list[Expression]) -> Access:
         if key(buffer) in self.windows:
@@ -63,7 +71,7 @@ class Expressions:
         operands, dtype, machine = [*map(self, parts)], type_of(node).dtype, self.machine
         function, is_open = {**ARITHMETIC, **LIBRARY, **EXACT}[name], IS_OPEN.get(name)
         if (name in LIBRARY and not is_float(dtype)) or (name in ARITHMETIC and dtype.kind == "b"):
-            raise CannotEvaluate(f"TIR does not define `{name}` for {dtype}.")
+            return self._unknown(node, parts, f"TIR does not define `{name}` for {dtype}.")
         is_rounded, errors = is_float(dtype) and name not in EXACT, LIBRARY_ERRORS if name in LIBRARY else 1
         held = dtype if name == "nextafter" else machine.held_as(dtype)
 

@@ -7,7 +7,7 @@ from typing import Any, Callable, Dict
 
 import numpy as np
 
-from .machine import Array
+from .machine import DIVIDED_BY_ZERO, Array
 from .nodes import is_float
 
 Table = Dict[str, Callable[..., Array]]
@@ -61,7 +61,7 @@ NEW_NAMES.update(shift_left="LShift", shift_right="RShift")
 
 
 def _bad_division(a: Array, b: Array) -> Array:
-    return False if is_float(a.dtype) else (b == 0) | ((b == -1) & (a == np.iinfo(a.dtype).min))
+    return False if is_float(a.dtype) else DIVIDED_BY_ZERO * ((b == 0) | ((b == -1) & (a == np.iinfo(a.dtype).min)))
 
 
 def _has_nan(a: Array, b: Array) -> Array:

@@ -8,7 +8,8 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from .errors import BadAccess, CannotEvaluate
+from ..problems import CannotEvaluate, UndefinedResult
+from .errors import BadAccess
 from .nodes import is_float
 
 Array = Any
@@ -16,8 +17,8 @@ TIME_BITS = 62
 MOST_ELEMENTS = 1 << 25
 STEP_COST = 150
 """One call of numpy takes as long as this many more elements in it."""
-UNWRITTEN, OPEN = -1, 1
-"""Flaws. OPEN is a value that TIR does not define, such as a division by zero. A greater flaw is a bad read."""
+UNWRITTEN, OPEN, DIVIDED_BY_ZERO = -1, 1, 2
+"""Flaws. OPEN is a value that TIR does not define, such as a cast out of range. Each bad read has a greater flaw."""
 
 
 class Value(NamedTuple):
@@ -97,7 +98,7 @@ class Machine:
         self.first_fault: tuple[int, Exception] | None = None
         self.doubt = ""
         self.backups: dict[Memory, list[Array]] = {}
-        self._first_flaws = [OPEN + 1]
+        self._first_flaws = [DIVIDED_BY_ZERO + 1]
         self._bad_reads: list[Callable[[int], BadAccess]] = []
 
     def spend(self, elements: int) -> None:
@@ -125,6 +126,17 @@ class Machine:
         moved = near.astype("float64") + step * self._noise.integers(-errors, errors + 1, near.shape)
         return np.where(is_inexact & np.isfinite(step) & (near != 0), moved.astype(dtype), near)
 
+    def disturb_sums(self, sums: Array, elements: Array, terms: Array) -> None:
+        """With noise, add the error that another order of the terms could give."""
+        if self._noise is None or not is_float(sums.dtype) or not len(terms):
+            return
+        places, of_term = np.unique(elements, return_inverse=True)
+        total, squares = sums[places].astype("float64"), np.bincount(of_term, terms.astype("float64") ** 2)
+        size = np.maximum(abs(total), np.sqrt(squares)) * np.sqrt(np.bincount(of_term)) / 2
+        moved = total + size * np.finfo(sums.dtype).eps * self._noise.uniform(-1, 1, len(places))
+        is_inexact = np.bincount(of_term, terms != np.rint(terms)) > 0
+        sums[places] = np.where(is_inexact & np.isfinite(moved), moved, total)
+
     def fault(self, times: Array, error: Exception) -> None:
         """Keep the earliest. It is raised only when the loops around it turn out to have run in a valid order."""
         if self.first_fault is None or times < self.first_fault[0]:
@@ -139,7 +151,9 @@ class Machine:
 
     def explain(self, flaw: int) -> Exception:
         if flaw == OPEN:
-            return CannotEvaluate("The function uses a value that TIR does not define, such as a division by zero.")
+            return CannotEvaluate(self.doubt or "An index or a condition uses a value that TIR does not define.")
+        if flaw == DIVIDED_BY_ZERO:
+            return UndefinedResult("The function divides an integer by zero, or the smallest integer by -1.")
         position = bisect.bisect_right(self._first_flaws, flaw)
         error: BadAccess = self._bad_reads[position - 1](self._first_flaws[position] - 1 - flaw)
         return error

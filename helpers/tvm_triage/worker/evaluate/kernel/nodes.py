@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .errors import CannotEvaluate
+from ..problems import CannotEvaluate
 
 OLD_NAMES = {"SBlockRealize": "BlockRealize", "TensorLoad": "BufferLoad", "Bind": "LetStmt", "SizeVar": "Var"}
 

@@ -7,8 +7,8 @@ from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
+from ..problems import CannotEvaluate
 from .buffers import Expression, allocate
-from .errors import CannotEvaluate
 from .expressions import Expressions
 from .machine import Array, Machine, Memory, OutOfOrder, Rows, Value
 from .nodes import Site, buffer_of, called, is_float, is_same_index, key, kind, name_of, pointer_key, type_of
