@@ -76,8 +76,8 @@ class Backend(ABC):
         return None
 
     def plainest_recipe(self, importer: Importer) -> Recipe:
-        """Write the recipe of the least optimised build, which is the reference for TVM's own IR."""
-        return self.recipe(Build(opt_level=0, executor="vm", build_call=self.oldest_build_call), importer)
+        """Write the recipe for the jobs that read, print or save a model."""
+        return self.recipe(Build(), importer)
 
     def executor(self, build: Build) -> str:
         if build.executor not in (None, *self.executors, *self.rare_executors):

@@ -2,13 +2,12 @@
 
 import re
 import sys
-from dataclasses import replace
 
 from tvm_triage.backends.backend import PASS_NAMES_IN_LOG, Importer, TvmBackend
 from tvm_triage.backends.build import Build
 from tvm_triage.backends.script_passes import block, call
 from tvm_triage.errors import InputError
-from tvm_triage.worker.protocol import Code, Recipe
+from tvm_triage.worker.protocol import Code
 from tvm_triage.worker.target_messages import TargetFacts
 from tvm_triage.worker.targets import machine
 
@@ -28,14 +27,6 @@ PASS_LOGS = {
 }
 
 NO_DOWNLOADS = Code(("import os",), ('os.environ["TOPHUB_LOCATION"] = "NONE"  # Download no tuning logs.',))
-# The build lowers qnn operators only from opt level 1 on. The VM needs three passes, and no build needs SimplifyExpr.
-PLAINEST_BUILD = """\
-mod = relay.transform.InferType()(mod)
-if "qnn." in str(mod):
-    mod = relay.qnn.transform.CanonicalizeOps()(mod)
-required, disabled = ["ToANormalForm", "LambdaLift", "DeadCodeElimination"], ["SimplifyExpr", "SimplifyExprPostAlterOp"]
-with tvm.transform.PassContext(opt_level=0, required_pass=required, disabled_pass=disabled):
-    built = relay.vm.compile(mod, target=target, params=params)"""
 HOLDS_C_SOURCE = """\
 def holds_c_source(library):  # A BYOC code generator's C must be compiled before it can run.
     return library is not None and (library.type_key == "c" or any(map(holds_c_source, library.imported_modules)))"""
@@ -59,10 +50,6 @@ class Relay(TvmBackend):
     rare_executors = ("aot",)
     is_current, uses_opt_level = False, True
     type_checker = "InferType"
-
-    def plainest_recipe(self, importer: Importer) -> Recipe:
-        recipe = super().plainest_recipe(importer)
-        return replace(recipe, build=Code(recipe.build.imports, (PLAINEST_BUILD,)))
 
     def spell_target(self, target: str) -> str:
         """Add this machine's triple to plain llvm, which means RISC-V in T-Head's fork."""

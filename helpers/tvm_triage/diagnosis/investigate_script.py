@@ -111,7 +111,7 @@ class _Trial:
                 if not failure.comparison:
                     self._runs.passed.append(found)
                     continue
-                found = only_rounding(failure)
+                found = only_rounding(failure, " ".join(state.allowed))
             if isinstance(found, NotTvms):
                 text = f"{self._script.place(failure.line)} {found.text}"
                 (self._mistakes if failure.stopped_script else self._warnings).append(text)

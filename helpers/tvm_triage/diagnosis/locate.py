@@ -148,9 +148,9 @@ class _Locator:
         state, failure = self.state, start.outcome
         numerics = review = None
         if failure.symptom == "mismatch":
-            if self._model.reference().outputs is None and start.case.expected is not None:
+            if reason := results.why_not_traced(start):
                 self._start_search(start)
-                state.warn("With expected outputs but no reference, a wrong result cannot be traced to a node.")
+                state.warn(reason)
                 return []
             state.progress.begins("comparing node by node")
             runs = run_exposed(state.probe, self.case, start.nodes)

@@ -6,7 +6,7 @@ from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
 from tvm_triage.formats.graph import Node
 from tvm_triage.formats.model import Model
 from tvm_triage.probe.case import Case
-from tvm_triage.probe.judge import Judgement
+from tvm_triage.probe.judge import Judgement, judge
 from tvm_triage.search.numerics import Numerics, exposed_values, node_errors, run_exposed
 from tvm_triage.search.opinion import ask_second_reference
 from tvm_triage.search.oracle import Failing
@@ -43,6 +43,8 @@ def _is_reached(model: Model, node: Node) -> bool:
     outer = model.graph.node(node.parent)
     if model.second_reference is None or not _is_reached(model, outer):
         return False
+    if outer.op.lower() not in ("if", "loop", "scan"):  # The call of a function.
+        return True
     condition = model.value_or_none(outer.inputs[0]) if outer.inputs[0] else True  # Or a number of iterations.
     return condition is not None and bool(np.any(condition)) != (node.body == "else_branch")
 
@@ -63,6 +65,21 @@ def _say_what_was_not_verified(state: DiagnosisState, judgement: Judgement) -> N
         state.warn(
             f"{judgement.rounding[0].summary}, but the reference moves as far when its inputs are rounded differently."
         )
+
+
+def why_not_traced(failing: Failing) -> str | None:
+    """Only the expected outputs may say that a result is wrong. No cut has any."""
+    case, right = failing.case, failing.case.model.reference().outputs
+    if case.expected is None:
+        return None
+    if right is None:
+        return "With expected outputs but no reference, a wrong result cannot be traced to a node."
+    if (unchecked := case.model.unchecked_nodes()) and not judge(case, right, failing.outcome.outputs or {}).wrong:
+        return (
+            "TVM matches the reference, and both differ from the expected outputs. Either those are wrong, or TVM is "
+            f"wrong at a node that was not checked: {listed(unchecked)}."
+        )
+    return None
 
 
 def review(state: DiagnosisState, case: Case, failing: Failing, tvm_values: dict[str, Value]) -> Review | None:
@@ -111,7 +128,8 @@ def clears_tvm(state: DiagnosisState, search: FailureSearch, earlier: Review) ->
 def _warn_of_allowed(state: DiagnosisState, reasons: dict[str, str]) -> None:
     for reason in dict.fromkeys(reasons.values()):
         nodes = [name for name in reasons if reasons[name] == reason]
-        state.warn(f"TVM differs at {listed(nodes)}, but {reason}. That is not a compiler bug.")
+        state.allowed.append(f"TVM differs at {listed(nodes)}, but {reason}. That is not a compiler bug.")
+        state.warn(state.allowed[-1])
 
 
 def _warn_of_dispute(state: DiagnosisState, nodes: list[str]) -> None:

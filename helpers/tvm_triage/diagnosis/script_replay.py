@@ -30,10 +30,10 @@ NOT_THE_SAME = "The script fails in TVM, but its recorded calls do not fail in t
 NOT_RECORDED = "The script may change TVM in a way that is not recorded, such as from inside a function."
 LATER_STEPS = "The script stopped at this step, so its later steps and its target were not seen."
 ONLY_ROUNDING = "The difference is rounding error, and not a compiler bug. The check needs a wider tolerance."
-IN_EVERY_BUILD = (
-    "TVM's least optimised build gives the same result, so no optional pass is at fault.\n"
-    "Either an operator is wrong in every build, or the script's expected values are wrong.\n"
-    "There is no other reference for the values inside this module, so no node can be named."
+MADE_WRONG = (
+    "TVM's result matches {}. So no node can be named.\n"
+    "Either the script's expected values are wrong, or TVM is wrong in what was not checked: a frontend, a TOPI "
+    "function or a pass that made the module, or a node that took TVM's own values."
 )
 
 
@@ -64,7 +64,8 @@ def _failed_call(failure: ScriptFailure, call: CallBegan, probes: ScriptProbes) 
     differences: list[str] = []
     passed = False
     for start, case in probes.cases(call.record, problems=differences):
-        if is_run_error and not failure.stopped_script and case.model.reference().rejected:
+        reference = case.model.reference()
+        if is_run_error and not failure.stopped_script and (reference.rejected or reference.is_undefined):
             return NotTvms(f"gives the model inputs that {case.model.reference_name} refuses too.")
         outcome = probes.outcome(case)
         if outcome.last_step in STEPS[call.kind] and _is_same(failure, outcome):
@@ -100,7 +101,7 @@ def _wrong_result(failure: ScriptFailure, comparison: Compared, probes: ScriptPr
             found = _compared(failure, record, start, cases, probes)
             if not isinstance(found, Outcome):
                 return found
-            cleared += not start.is_module and not found.failed
+            cleared += _is_as_written(record, start, probes) and not (found.failed or plain.model.unchecked_nodes())
             differences.append(f"The same calls on {described(start)} give this: it {found!r}")
     if _had_other_inputs(records) and not (is_two_builds and comparison.is_required):
         return NotTvms("finds that two runs differ, but they had different inputs, and neither was found wrong.")
@@ -114,26 +115,34 @@ def _compared(
 ) -> Answer | Outcome:
     """`cases` have ever tighter tolerances. Return the last outcome if it explains nothing."""
     is_required = bool(failure.comparison and failure.comparison.is_required)
+    is_as_written = _is_as_written(record, start, probes)
     for is_tighter, case in enumerate(cases):
         outcome = probes.outcome(case)
         if outcome.symptom != "mismatch":
             if not outcome.failed and (outcome.judgement.rounding or (case.tolerance.computed_in and outcome.outputs)):
                 return only_rounding(failure)
-        elif not _matches(case, outcome) or (is_required and not start.is_module):
+        elif not _matches(case, outcome) or (is_required and is_as_written):
             return Replayed(case, outcome, notes_on(record, start), failure.line)
-        elif not start.is_module:
-            return NotTvms(f"finds two arrays different, but TVM's result matches {case.model.reference_name}.")
-        elif is_tighter and not is_required:
+        elif is_tighter and start.is_module and not is_required:
             return only_rounding(failure)
+        elif is_as_written and not case.model.unchecked_nodes():
+            return NotTvms(f"finds two arrays different, but TVM's result matches {case.model.reference_name}.")
         elif not start.is_scheduled:  # Else the schedule may be at fault.
-            return not_searched(replace(failure, message=outcome.message), IN_EVERY_BUILD)
+            return not_searched(replace(failure, message=outcome.message), MADE_WRONG.format(case.model.reference_name))
     return outcome
 
 
-def only_rounding(failure: ScriptFailure) -> Finding | NotTvms:
+def _is_as_written(record: Record, start: Start, probes: ScriptProbes) -> bool:
+    """Return False if TVM's own code may have made this model. A right build of it then does not clear TVM."""
+    is_first = start is record.starts[0] and not start.passes_done and not start.is_scheduled
+    return not start.is_module or (is_first and not probes.maker.script.generates_ir)
+
+
+def only_rounding(failure: ScriptFailure, allowed: str = "") -> Finding | NotTvms:
+    """`allowed` says why the results may differ, if rounding is not the reason."""
     if not failure.stopped_script:
-        return NotTvms("finds two arrays different, but only by rounding error.")
-    return Finding("model", "mismatch", failure.message, explanation=ONLY_ROUNDING, script_line=failure.line)
+        return NotTvms(f"finds two arrays different{f'. {allowed}' if allowed else ', but only by rounding error.'}")
+    return Finding("model", "mismatch", failure.message, explanation=allowed or ONLY_ROUNDING, script_line=failure.line)
 
 
 def not_searched(failure: ScriptFailure, explanation: str) -> Finding:

@@ -114,6 +114,8 @@ class DiagnosisState:
     """The source of the user's script, if the case came from one."""
     failing_line: int | None = None
     """The line at which the user's script failed."""
+    allowed: list[str] = field(default_factory=list)
+    """The warnings about results that differ where the operator's definition leaves them open."""
     shareable_warnings: list[str] = field(default_factory=list)
     """The warnings without their details. A bundle holds only these."""
 

@@ -11,6 +11,10 @@ from tvm_triage.search.controls import about_unknown_pass, refuse_a_useless_buil
 from tvm_triage.wording import listed
 
 MOST_VALUES_SHOWN = 4
+NOT_KNOWN = (
+    "These nodes were not checked: {}. The evaluator cannot compute them, so it took their values from TVM's plainest "
+    "build. A fault that every build has there is missed."
+)
 
 
 def check_model(state: DiagnosisState) -> bool:
@@ -29,8 +33,12 @@ def check_model(state: DiagnosisState) -> bool:
         state.diagnosis.reference = "the expected outputs"
     elif reference.outputs is not None:
         state.diagnosis.reference = model.reference_name
+    elif reference.is_undefined:
+        state.warn("With these inputs the module has no right result, so none was compared.", reference.problem)
     else:
         state.warn(f"{model.reference_name} cannot run this model, so no result was compared.", reference.problem)
+    if unchecked := model.unchecked_nodes():
+        state.diagnosis.not_checked.append(NOT_KNOWN.format(listed(map(model.graph.label, unchecked))))
     return True
 
 
@@ -41,10 +49,13 @@ def build_whole_model(state: DiagnosisState) -> None:
     if not state.is_probed:
         state.outcome, state.is_probed = state.probe(case, timeout=state.probe.patient_timeout(case)), True
     outcome = state.outcome
-    diagnosis.checked = outcome.checked
+    is_partial = (
+        outcome.checked == "compared" and case.model.unchecked_nodes() and not (outcome.failed or case.expected)
+    )
+    diagnosis.checked = "ran" if is_partial else outcome.checked
     for note in outcome.notes:
         state.warn(note)
-    if not _check_flaws(state, outcome) or not check_expected(state, outcome):
+    if not _check_flaws(state, outcome) or not _check_defined(state, outcome) or not check_expected(state, outcome):
         return
     if outcome.failed:
         state.every_model_fails = refuse_a_useless_build(state.probe, case, outcome)
@@ -56,7 +67,7 @@ def check_expected(state: DiagnosisState, outcome: Outcome) -> bool:
     """Return False if TVM and the reference agree, and the user's expected outputs differ from both."""
     case = state.case
     right = case.model.reference().outputs
-    if case.expected is None or right is None or outcome.outputs is None:
+    if case.expected is None or right is None or outcome.outputs is None or case.model.unchecked_nodes():
         return True
     if outcome.symptom == "mismatch" and not judge(case, right, outcome.outputs).wrong:
         explanation = (
@@ -80,6 +91,18 @@ def _check_flaws(state: DiagnosisState, outcome: Outcome) -> bool:
     for flaw in flaws if not outcome.failed else ():
         state.warn(flaw.text)
     return True
+
+
+def _check_defined(state: DiagnosisState, outcome: Outcome) -> bool:
+    """Return False if the run fails on inputs that have no right result, such as an index outside its tensor."""
+    model = state.case.model
+    if outcome.stage not in ("run", "numerics") or not model.reference().is_undefined:
+        return True
+    lines = [f"With these inputs the module has no right result. {model.reference().problem}"]
+    lines.append("So the failure of its run says nothing about TVM.")
+    lines += ["The inputs were generated, so real ones may fix it."] if model.has_generated_inputs else []
+    _invalid(state, Finding("model", outcome.symptom or "error", outcome.message, explanation="\n".join(lines)))
+    return False
 
 
 def _invalid(state: DiagnosisState, finding: Finding) -> None:

@@ -18,7 +18,7 @@ from tvm_triage.paths import Scrubber
 from tvm_triage.runtime.toolchains import Toolchain
 from tvm_triage.worker.arrays import Value
 from tvm_triage.worker.kernel_messages import ScheduleStep
-from tvm_triage.worker.protocol import Code, ModelSource
+from tvm_triage.worker.protocol import CALLS, Code, ModelSource
 
 Expose = Literal["ends", "all", "apart"]
 """A cut's outputs: the tensors that it does not use; every tensor; or every tensor, with each node run on its own."""
@@ -48,8 +48,14 @@ class Reference:
     problem: str = ""
     rejected: bool = False
     """The model or its inputs are at fault. With no outputs and no rejection, the reference lacks something."""
+    is_undefined: bool = False
+    """With these inputs there is no right result, so a run says nothing about TVM. A build still does."""
     is_fallback: bool = False
     """The outputs are the second reference's, because the first has this `problem`."""
+    unchecked: tuple[str, ...] = ()
+    """The operators that the reference does not know. It took their results from TVM."""
+    random: tuple[str, ...] = ()
+    """Those of them that gave another result in a second run."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +107,7 @@ class Shrinker:
 
 @dataclass(frozen=True)
 class SecondReference:
-    """The implementation that comes with the format's specification."""
+    """The implementation that comes with the format's specification. For TVM's IR, it is the first one in float64."""
 
     name: str
     outputs: Callable[[bool], dict[str, Value] | None]
@@ -241,6 +247,11 @@ class Model(ABC):
     def outline(self) -> bytes | None:
         """Return a file that Netron can draw, without the large weights."""
         return None
+
+    def unchecked_nodes(self) -> list[str]:
+        """Return the nodes that may have taken their reference values from TVM."""
+        unchecked = set(self.reference().unchecked)
+        return [node.name for node in self.graph.nodes if unchecked & {node.op, node.attributes.get(CALLS)}]
 
     def is_random(self, node: Node) -> bool:
         return self.format.operators.is_random(node)

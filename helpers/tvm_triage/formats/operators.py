@@ -24,6 +24,8 @@ class Operators:
     """They add up many terms, so their rounding error depends on the order."""
     approximated: str = "(?i).*(sigmoid|silu|swish|tanh|erf|(?<!r)elu|softplus|mish|log|sin|cos)"
     """Runtimes compute them from formulas whose error does not get smaller near zero."""
+    comparing: str = "(?!)"
+    """They compare values, and the format does not say what they do with NaN."""
     shape_readers: tuple[str, ...] = ()
     shaped_by_data: tuple[str, ...] = ()
     shape_operands: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
@@ -49,6 +51,9 @@ class Operators:
 
     def is_approximated(self, node: Node) -> bool:
         return bool(re.match(self.approximated, node.op))
+
+    def is_comparing(self, node: Node) -> bool:
+        return bool(re.match(self.comparing, node.op))
 
     def shape_arguments(self, node: Node) -> list[str]:
         return [node.inputs[i] for i in self._shape_positions(node) if i < len(node.inputs) and node.inputs[i]]

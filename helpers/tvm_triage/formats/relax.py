@@ -7,8 +7,8 @@ from typing import Any
 
 from tvm_triage.backends.backend import Backend, Importer
 from tvm_triage.backends.relax import RELAX
-from tvm_triage.formats.operators import Operators
 from tvm_triage.formats.program.format import IrFormat
+from tvm_triage.formats.program.operators import ModuleOperators
 from tvm_triage.worker.protocol import Code, ModelSource, Parameter
 
 CONTROL = '@R.function\ndef main(x: R.Tensor((4,), "float32")):\n    y = R.{}(x)\n    return y\n'
@@ -20,7 +20,7 @@ class RelaxScript(IrFormat):
     function_type = "relax.expr.Function"
     parse = Code(("import tvm",), ("mod = tvm.script.from_source(text)",))
     control_texts = (CONTROL.format("nn.relu"), CONTROL.format("negative"))
-    operators = Operators(
+    operators = ModuleOperators(
         shape_readers=("shape_of",),
         shaped_by_data=("nonzero", "unique"),
         shape_operands={"dynamic_strided_slice": (1, 2, 3)},

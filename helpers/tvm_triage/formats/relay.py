@@ -5,8 +5,8 @@ from typing import Any
 
 from tvm_triage.backends.backend import Backend, Importer
 from tvm_triage.backends.relay import RELAY
-from tvm_triage.formats.operators import Operators
 from tvm_triage.formats.program.format import RELAY_FUNCTION, IrFormat
+from tvm_triage.formats.program.operators import ModuleOperators
 from tvm_triage.worker.protocol import Code, ModelSource
 
 CONTROL = "def @main(%x: Tensor[(4), float32]) {{\n  {}(%x)\n}}\n"
@@ -18,8 +18,7 @@ class RelayText(IrFormat):
     function_type = "relay.Function"
     parse = Code(("from tvm import relay",), ("mod = relay.fromtext(text)",))
     control_texts = (CONTROL.format("nn.relu"), CONTROL.format("negative"))
-    operators = Operators(
-        quantising=r"qnn\.(re)?quantize",
+    operators = ModuleOperators(
         shape_readers=("shape_of", "ndarray_size"),
         shaped_by_data=("argwhere", "unique"),
         shape_operands={f"dyn.{name}": (1,) for name in SHAPED_BY_SECOND_INPUT} | {"dyn.strided_slice": (1, 2, 3)},

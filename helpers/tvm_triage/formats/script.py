@@ -13,6 +13,7 @@ from tvm_triage.formats.registry import FORMATS
 from tvm_triage.runtime.toolchains import own
 
 BUILD_CALLS = {"build", "compile", "create_executor", "jit"}
+GENERATORS = {"frontend", "topi", "te", "emit_te", "call_te", "create_prim_func", "load_json"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Script:
     """Whether it has test functions that it never calls."""
     module: str | None = None
     """The module that is run, as by `python -m`. `path` is then its file, or the first file among its arguments."""
+    generates_ir: bool = False
+    """Whether it may let one of TVM's frontends or TOPI write its module."""
 
     @property
     def framework(self) -> str | None:
@@ -83,6 +86,7 @@ def script_at(
     path: Path, arguments: Sequence[object], folder: Path, import_folder: Path, more_files: Sequence[Path] = ()
 ) -> Script:
     imports: set[str] = set()
+    words_used: set[str] = set()
     files, builds = [path, *more_files], False
     for file in files:
         for node in _nodes_of(file):
@@ -91,8 +95,10 @@ def script_at(
             files += [sibling for name in names for sibling in _files_for(name, import_folder) if sibling not in files]
             function = node.func if isinstance(node, ast.Call) else None
             builds |= getattr(function, "attr", getattr(function, "id", None)) in BUILD_CALLS
+            words_used |= {getattr(node, "attr", ""), *(word for name in names for word in name.split("."))}
     words = tuple(map(str, arguments))
-    return Script(path, path.name, words, folder, import_folder, frozenset(imports), builds, _defines_tests(path))
+    script = Script(path, path.name, words, folder, import_folder, frozenset(imports), builds, _defines_tests(path))
+    return replace(script, generates_ir=bool(words_used & GENERATORS))
 
 
 def _folder(cwd: PathLike) -> Path:

@@ -33,12 +33,12 @@ def load_model(
 
 
 def _as_tvm_ir_if_right(model: Model) -> Model:
-    """Prefer TVM's IR of a framework's model, if its least optimised build agrees with the framework.
+    """Prefer TVM's IR of a framework's model, if our evaluator of that IR agrees with the framework.
 
-    Otherwise the importer may be at fault, or every build is, and we cut the framework's own graph.
+    Otherwise the importer may be at fault, and we cut the framework's own graph.
     """
     imported = model.as_tvm_ir() if isinstance(model, ProgramModel) else None
     if imported is None or not all(map(imported.has_value, imported.output_names)):
         return model
-    plainest = {name: imported.value(name) for name in imported.output_names}
-    return model if judge(Case(imported), imported.reference().outputs or {}, plainest).wrong else imported
+    evaluated = {name: imported.value(name) for name in imported.output_names}
+    return model if judge(Case(imported), imported.reference().outputs or {}, evaluated).wrong else imported

@@ -6,6 +6,7 @@ import numpy as np
 
 from tvm_triage.formats.graph import Node
 from tvm_triage.formats.model import Model
+from tvm_triage.probe.case import Case
 from tvm_triage.probe.compare import Difference, is_float
 from tvm_triage.worker.arrays import Value
 
@@ -13,9 +14,9 @@ LARGEST_SHARE_OFF_BY_ONE = 0.1
 """A wrong rounding rule moves more elements than this: a quarter of them, or half."""
 
 
-def why_allowed(model: Model, node: Node, value_of: Callable[[str], Value], found: list[Difference]) -> str | None:
+def why_allowed(case: Case, node: Node, value_of: Callable[[str], Value], found: list[Difference]) -> str | None:
     """Say why the node may differ. `value_of` gives its inputs, and `found` has a difference for each output."""
-    wrong = [difference for difference in found if difference.kind]
+    model, wrong = case.model, [difference for difference in found if difference.kind]
     if any(difference.kind != "values" for difference in wrong):
         return None
     if model.is_random(node):
@@ -23,6 +24,9 @@ def why_allowed(model: Model, node: Node, value_of: Callable[[str], Value], foun
     inputs = [value_of(tensor) if tensor else None for tensor in node.inputs]
     if model.has_generated_inputs and _differs_only_on_nan(model, node, inputs, wrong):
         return "it differs only on NaN or infinite values that come from the generated inputs"
+    is_nan_open = case.expected is None and model.format.operators.is_comparing(node) and any(map(holds_nan, inputs))
+    if is_nan_open and _differs_only_on_nan(model, node, inputs, wrong):
+        return "it differs only on NaN, for which TVM does not define its result"
     if model.format.operators.is_quantising(node) and all(map(_is_rarely_off_by_one, wrong)):
         return "it rounds a few values to the neighbouring quantised step"
     if len(found) != len(node.outputs) or not model.second_reference:

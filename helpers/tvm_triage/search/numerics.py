@@ -141,7 +141,7 @@ def _batches(model: Model, nodes: list[str]) -> Iterator[list[str]]:
 def _node_error(case: Case, node: Node, runs: ExposedRuns) -> NodeError:
     alone, in_graph = (_output_differences(case, node, values) for values in (runs.alone, runs.in_graph))
     differs = any(difference.kind for difference in alone)
-    harmless = why_allowed(case.model, node, case.model.value_or_none, alone) if differs else None
+    harmless = why_allowed(case, node, case.model.value_or_none, alone) if differs else None
     worst = max(alone or in_graph, key=lambda difference: difference.error, default=None)
     own, inherited = (max((difference.error for difference in found), default=None) for found in (alone, in_graph))
     return NodeError(node.name, worst.tensor if worst else "", own, inherited, differs and not harmless, harmless)

@@ -44,7 +44,7 @@ def review_nodes(case: Case, nodes: list[str], tvm_values: dict[str, Value]) -> 
     for node in suspects:
         rounding = _rounding(case, node, spread)
         if not rounding.explains(expected, tvm_values):
-            _review_suspect(model, node, rounding, expected, tvm_values, review)
+            _review_suspect(case, node, rounding, expected, tvm_values, review)
         if review.wrong:
             break
     return review
@@ -67,7 +67,7 @@ def overflowing_node(model: Model, tvm_values: dict[str, Value]) -> Node | None:
 
 
 def _review_suspect(
-    model: Model,
+    case: Case,
     node: Node,
     rounding: Rounding,
     expected: dict[str, Value],
@@ -78,7 +78,8 @@ def _review_suspect(
         limits = {t: Tolerance(atol=atol).for_dtype(expected[t].dtype.name) for t in node.outputs if t}
         return [compare(t, expected[t], results[t], *limits[t]) for t in limits]
 
-    reason = why_allowed(model, node, lambda t: tvm_values.get(t, model.value_or_none(t)), compared(tvm_values, atol=0))
+    model = case.model
+    reason = why_allowed(case, node, lambda t: tvm_values.get(t, model.value_or_none(t)), compared(tvm_values, atol=0))
     if reason:
         review.allowed[node.name] = reason
         return

@@ -61,10 +61,10 @@ class Rounding:
 
     def _terms(self, results: int) -> int:
         """Estimate how many terms are added up for one result."""
-        data, *others = self.input_shapes
-        if "Conv" in self.node.op and others:
-            return math.prod(others[0][1:]) if "Transpose" not in self.node.op else math.prod(others[0]) // others[0][1]
-        per_channel = math.prod(data[2:]) if "Normalization" in self.node.op else 0
+        op, (data, *others) = self.node.op.lower(), self.input_shapes or [()]
+        if "conv" in op and others and len(others[0]) > 1 and all(others[0]):
+            return math.prod(others[0]) // others[0]["transpose" in op]
+        per_channel = math.prod(data[2:]) if "norm" in op else 0
         return max(*data[-2:], math.prod(data) // max(results, 1), per_channel)
 
 

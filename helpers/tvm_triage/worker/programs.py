@@ -11,10 +11,12 @@ from typing import Any, Callable
 from .arrays import Value, load_values, save_values
 from .disguise import Disguise
 from .errors import is_own_file
+from .evaluate.problems import CannotEvaluate, UndefinedResult
 from .events import Events, OptionError
 from .frontends import InvalidCut
+from .module_reference import ModuleEvaluator
 from .noise import spread
-from .protocol import INPUTS, OUTPUTS, Disguised, ProgramJob, Raised, Text
+from .protocol import INPUTS, OUTPUTS, Disguised, NoResult, ProgramJob, Raised, Text
 from .recipe import RecipeRun, backend_named, frontend_named
 
 
@@ -25,12 +27,15 @@ def run(job: ProgramJob, events: Events) -> None:
         _act(job, frontend, events)
     except OptionError:
         raise
+    except (CannotEvaluate, UndefinedResult) as error:
+        events.emit(NoResult(str(error), is_undefined=isinstance(error, UndefinedResult)))
+    except MemoryError:
+        events.emit(NoResult("It is too large for this machine's memory."))
     except Exception as error:
         is_ours = is_own_file(traceback.extract_tb(error.__traceback__)[-1].filename)
         is_framework = hasattr(frontend, "evaluator")  # A framework's native errors have no frame of their own.
         if is_ours and not is_framework and not isinstance(error, (InvalidCut, NotImplementedError)):
             raise
-        # If TVM's least optimised build fails, the model may still be valid.
         blames_model = isinstance(error, InvalidCut) or (is_framework and not isinstance(error, NotImplementedError))
         events.emit(Raised(traceback.format_exc(), blames_model=blames_model))
 
@@ -38,6 +43,10 @@ def run(job: ProgramJob, events: Events) -> None:
 def _act(job: ProgramJob, frontend: ModuleType, events: Events) -> None:
     if job.action == "read":
         events.emit(frontend.read(job.model).graph())
+    elif job.action == "constants":
+        constants = frontend.read(job.model).constants
+        arrays = {name: held.data if hasattr(held, "data") else held.value for name, held in constants.items()}
+        save_values(events.folder / OUTPUTS, {name: array.numpy() for name, array in arrays.items()})
     elif job.action == "evaluate":
         _evaluate(job, frontend, events)
     elif job.action == "print_graph":
@@ -75,7 +84,12 @@ def _ir_text(job: ProgramJob, events: Events) -> str:
 
 
 def _evaluate(job: ProgramJob, frontend: ModuleType, events: Events) -> None:
-    evaluator = frontend.evaluator(job.model) if hasattr(frontend, "evaluator") else _built(job, events)
+    if hasattr(frontend, "evaluator"):
+        evaluator = frontend.evaluator(job.model)
+    elif job.model.frontend == "tir":
+        evaluator = _built(job, events)
+    else:
+        evaluator = ModuleEvaluator(frontend.load(job.model, events).variables["mod"], job, events)
 
     def evaluate(values: dict[str, Value]) -> dict[str, Value]:
         outputs = _flattened(evaluator(values))
@@ -94,4 +108,4 @@ def _built(job: ProgramJob, events: Events) -> Callable[[dict[str, Value]], Any]
 
 
 def _flattened(value: Value) -> list[Value]:
-    return [leaf for item in value for leaf in _flattened(item)] if isinstance(value, list) else [value]
+    return [leaf for item in value for leaf in _flattened(item)] if isinstance(value, (list, tuple)) else [value]

@@ -24,6 +24,8 @@ OTHER_MESSAGES = (".kernel_messages", ".capture.messages", ".target_messages")
 UNKNOWN = "?"
 Dim = Union[int, str]
 """A size, the name of a symbolic dimension, or UNKNOWN."""
+CALLS = "calls"
+"""A Relax node that calls a function has this attribute. Its value is the kind of call, such as call_tir."""
 Step = Literal["import", "build", "load", "run"]
 
 
@@ -245,15 +247,18 @@ class ProgramJob(Job):
     """A job on a model that only a worker can read."""
 
     handler = "programs.run"
-    action: Literal["read", "evaluate", "print_ir", "print_graph", "save", "disguise", "save_ir_text", "save_ir_json"]
+    action: Literal[
+        "read", "constants", "evaluate", "print_ir", "print_graph", "save", "disguise", "save_ir_text", "save_ir_json"
+    ]
     model: ModelSource
     recipe: Recipe | None = None
-    """The least optimised build, for the actions that need TVM."""
+    """Only its `convert` part is run, by the actions that need TVM's IR."""
     output_path: str = ""
     perturb: tuple[str, ...] = ()
     new_names: dict[str, str] = field(default_factory=dict)
     """For "disguise", with `dropped`. The new values are the job's inputs, and the old ones become its outputs."""
     dropped: tuple[str, ...] = ()
+    in_float64: bool = False
 
 
 # Events
@@ -265,6 +270,24 @@ class Disguised:
 
     names: tuple[str, ...]
     attributes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class NoResult:
+    """The evaluator has no result for a module."""
+
+    text: str
+    is_undefined: bool = False
+    """With these inputs there is no right result. Otherwise the evaluator lacks something."""
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    """The evaluator does not know these operators, so it took their results from TVM."""
+
+    operators: tuple[str, ...]
+    random: tuple[str, ...]
+    """Those of them that gave another result in a second run."""
 
 
 @dataclass(frozen=True)

@@ -68,8 +68,7 @@ def operators(report):
 def test_a_healthy_module_is_healthy_and_can_be_cut(text, nodes, options):
     report = tt.diagnose(text, {"x": X}, progress=False, **options)
     assert (report.verdict, report.diagnosis.checked) == ("healthy", "compared")
-    assert "least optimised build" in report.diagnosis.reference
-    assert any("every build shares" in warning for warning in report.warnings)
+    assert (report.diagnosis.reference, report.warnings) == ("tvm-triage's evaluator", [])
     assert report.case.nodes == nodes
     middle = nodes[len(nodes) // 2]
     for static in (False, True):
@@ -82,7 +81,7 @@ def test_a_healthy_module_is_healthy_and_can_be_cut(text, nodes, options):
 def test_a_lone_fn_that_fails_in_every_build_is_located_and_reproduced(tmp_path):
     report = tt.diagnose(PASTED, quick=True, progress=False)
     assert (report.verdict, report.finding.culprits, operators(report)) == ("failed", ["%1"], ["atan"])
-    assert report.diagnosis.reference is None
+    assert report.diagnosis.reference == "tvm-triage's evaluator"
     assert any("without its weights" in warning for warning in report.warnings)
     assert "atan(" in report.finding.reduced_text and "relu" not in report.finding.reduced_text
     assert report.save(tmp_path / "bundle").reproduced

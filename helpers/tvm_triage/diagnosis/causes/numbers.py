@@ -11,8 +11,8 @@ def infinity_or_nan(evidence: Evidence) -> Explanation | None:
         return None
     if node := evidence.overflowing_node():
         text = (
-            f"{node.name} gives an infinity in float16, whose largest number is 65504. ONNX Runtime often keeps "
-            "float32 between such nodes, which hides the overflow. So this may be the model's fault and not TVM's."
+            f"{node.name} gives an infinity in float16, whose largest number is 65504. A reference often keeps "
+            "float32 inside or between nodes, which hides the overflow. So this may be the model's fault and not TVM's."
         )
         return Explanation(text, node.name, evidence.graph.path(node.name, evidence.culprits[-1].name))
     inputs = evidence.reduced.model.inputs

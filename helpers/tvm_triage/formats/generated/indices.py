@@ -11,8 +11,10 @@ from tvm_triage.formats.inputs import Array
 from tvm_triage.formats.shapes import Dims
 
 _ALONG_AXIS = {(op, 1) for op in ("Gather", "GatherElements", "Scatter", "ScatterElements")}
-_BY_COORDINATES = {("GatherND", 1), ("ScatterND", 1)}
-_CLASSES = {("SoftmaxCrossEntropyLoss", 1), ("NegativeLogLikelihoodLoss", 1)}
+_ALONG_AXIS |= {(op, 1) for op in ("take", "gather", "gather_elements", "scatter_elements")}
+_BY_COORDINATES = {(op, 1) for op in ("GatherND", "ScatterND", "gather_nd", "scatter_nd")}
+_BY_COORDINATES |= {(op, at) for op in ("index_tensor", "adv_index") for at in range(1, 5)}
+_CLASSES = {("SoftmaxCrossEntropyLoss", 1), ("NegativeLogLikelihoodLoss", 1), ("nn.nll_loss", 1)}
 
 
 def index_bound(uses: list[Use], sizing: Sizing) -> int | None:

@@ -30,7 +30,9 @@ _RANGES = {
     **dict.fromkeys((("QuantizeLinear", 1), ("DequantizeLinear", 1)), (0.02, 0.1)),
     **{(op, at): (0.02, 0.1) for op in ("QLinearConv", "QLinearMatMul") for at in (1, 4, 6)},
     **dict.fromkeys((("Asin", 0), ("Acos", 0), ("Atanh", 0), ("Bernoulli", 0)), (0.05, 0.95)),
-    ("Acosh", 0): (1.1, 3.0),
+    **dict.fromkeys((("Acosh", 0), ("acosh", 0)), (1.1, 3.0)),
+    **dict.fromkeys((("log", 0), ("sqrt", 0), ("rsqrt", 0), ("power", 0), ("nn.batch_norm", 4)), _POSITIVE),
+    **dict.fromkeys((("asin", 0), ("acos", 0), ("atanh", 0)), (0.05, 0.95)),
 }
 _SMALL_INTEGERS = {("Div", 1), ("Mod", 1), ("Pow", 1), ("BitShift", 1)}
 _POSITIVE_WORDS = {"scale", "scales", "speed", "temperature", "penalty", "var", "variance", "std", "sigma"}

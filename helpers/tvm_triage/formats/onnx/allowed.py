@@ -10,6 +10,7 @@ import onnx
 
 from tvm_triage.formats.graph import Node
 from tvm_triage.formats.onnx.operators import OPERATORS
+from tvm_triage.formats.undefined import is_cast_out_of_range, is_written_twice, places_along
 from tvm_triage.worker.arrays import Value
 
 NEAR_A_HALF = {2: 0.25, 4: 1e-3}
@@ -47,26 +48,16 @@ def _top_k(node: Node, inputs: list[Value], expected: list[Value], actual: list[
 
 
 def _cast(node: Node, inputs: list[Value], expected: list[Value], actual: list[Value]) -> str | None:
-    if inputs[0].dtype.kind != "f" or expected[0].dtype.kind not in "iu":
-        return None
-    limits, values = np.iinfo(expected[0].dtype), inputs[0][expected[0] != actual[0]].astype(np.float64)
-    if ((values > limits.min - 1) & (values < limits.max + 1)).any():
-        return None
-    return f"ONNX does not define a cast of a value that {limits.dtype} cannot hold"
+    is_open = is_cast_out_of_range(inputs[0], expected[0], actual[0])
+    return f"ONNX does not define a cast of a value that {expected[0].dtype} cannot hold" if is_open else None
 
 
 def _scatter(node: Node, inputs: list[Value], expected: list[Value], actual: list[Value]) -> str | None:
-    data, indices = inputs[:2]
     if node.attributes.get("reduction", "none") != "none":
         return None
-    if node.op == "ScatterND":
-        places = list(np.moveaxis(indices, -1, 0))
-    else:
-        places = list(np.indices(indices.shape))
-        places[int(node.attributes.get("axis", 0))] = indices
-    writes = np.zeros(data.shape, int)
-    np.add.at(writes, tuple(places), 1)
-    if (writes[expected[0] != actual[0]] < 2).any():
+    axis, indices = int(node.attributes.get("axis", 0)), inputs[1]
+    places = list(np.moveaxis(indices, -1, 0)) if node.op == "ScatterND" else places_along(axis, indices)
+    if not is_written_twice(places, expected[0], actual[0]):
         return None
     return "it writes twice to one place, and ONNX does not define which value stays"
 

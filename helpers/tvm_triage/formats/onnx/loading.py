@@ -3,9 +3,9 @@
 import onnx
 
 from tvm_triage.files import PathLike
-from tvm_triage.formats.generated import candidates, in_other_ranges
+from tvm_triage.formats.finite import with_finite_outputs
+from tvm_triage.formats.generated import candidates
 from tvm_triage.formats.inputs import Source, check_against_shapes, read_values
-from tvm_triage.formats.model import has_no_finite_value
 from tvm_triage.formats.onnx.full_model import FullOnnxModel
 from tvm_triage.formats.onnx.graphs import declared_inputs
 from tvm_triage.formats.onnx.names import make_names_unique
@@ -45,8 +45,8 @@ def load_onnx(source: PathLike | onnx.ModelProto, inputs: Source | None, shapes:
     for values in candidates(without_inputs.graph):
         tried.append(without_inputs.with_inputs(values))
         if not tried[-1].reference().rejected and not tried[-1].misdeclared_outputs():
-            return _with_finite_outputs(_with_a_reference(tried[-1:]))
-    return _with_finite_outputs(_with_a_reference(tried))
+            return with_finite_outputs(_with_a_reference(tried[-1:]))
+    return with_finite_outputs(_with_a_reference(tried))
 
 
 def _with_a_reference(models: list[FullOnnxModel]) -> FullOnnxModel:
@@ -57,19 +57,6 @@ def _with_a_reference(models: list[FullOnnxModel]) -> FullOnnxModel:
     fallback = model.with_inputs(model.inputs)
     fallback.falls_back = True
     return fallback if fallback.reference().is_fallback else model
-
-
-def _with_finite_outputs(model: FullOnnxModel) -> FullOnnxModel:
-    """Normal values can drive a Log or a Sqrt out of its domain, and an output of only NaN verifies nothing."""
-
-    def is_useful(candidate: FullOnnxModel) -> bool:
-        outputs = candidate.reference().outputs
-        return outputs is not None and not any(map(has_no_finite_value, outputs.values()))
-
-    if model.reference().outputs is None or is_useful(model):
-        return model
-    others = map(model.with_inputs, in_other_ranges(model.graph, model.flow, model.inputs))
-    return next(filter(is_useful, others), model)
 
 
 def _pin_inputs(proto: onnx.ModelProto, shapes: Shapes) -> None:

@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from tvm_triage import scratch
@@ -20,7 +21,17 @@ from tvm_triage.runtime.jobs import MissingPackage, Result, run_job
 from tvm_triage.runtime.processes import WorkerSpec
 from tvm_triage.worker.arrays import Value
 from tvm_triage.worker.disguise import Disguise
-from tvm_triage.worker.protocol import Disguised, GraphRead, ModelSource, Parameter, ProgramJob, Raised, Text
+from tvm_triage.worker.protocol import (
+    Disguised,
+    GraphRead,
+    ModelSource,
+    NoResult,
+    Parameter,
+    ProgramJob,
+    Raised,
+    Text,
+    Unchecked,
+)
 
 TIMEOUT_SECONDS = 300
 
@@ -48,11 +59,25 @@ class ProgramFile:
         self.parameters, self.uncalled = read.parameters, read.uncalled
         return Graph(read.nodes, read.tensors, read.inputs, read.outputs)
 
-    def evaluate(self, source: ModelSource, inputs: Mapping[str, Value], perturb: tuple[str, ...] = ()) -> Reference:
-        with self._run(ProgramJob("evaluate", source, perturb=perturb), inputs) as result:
+    def evaluate(
+        self, source: ModelSource, inputs: Mapping[str, Value], perturb: tuple[str, ...] = (), in_float64: bool = False
+    ) -> Reference:
+        with self._run(ProgramJob("evaluate", source, perturb=perturb, in_float64=in_float64), inputs) as result:
+            if missing := result.last(NoResult):
+                return Reference(None, scrubbed(missing.text), is_undefined=missing.is_undefined)
+            if result.ending in ("timeout", "memory"):
+                return Reference(None, f"It is too large. {why_it_ended_early(result)}")
             if problem := _problem(result):
                 return Reference(None, problem, rejected=any(error.blames_model for error in result.every(Raised)))
-            return Reference(result.outputs())
+            taken = result.last(Unchecked) or Unchecked((), ())
+            return Reference(result.outputs(), unchecked=taken.operators, random=taken.random)
+
+    @cached_property
+    def constants(self) -> dict[str, Value]:
+        """The values of the constants in a module."""
+        source = ModelSource(self.format.name, str(self.path), entry=self.entry)
+        with self._run(ProgramJob("constants", source)) as result:
+            return {} if _problem(result) else result.outputs()
 
     def text(self, source: ModelSource) -> str:
         jobs = [ProgramJob("print_ir", source)]
@@ -125,5 +150,5 @@ class ProgramFile:
 def _problem(result: Result) -> str | None:
     if result.ending != "done":
         return why_it_ended_early(result)
-    error = result.last(Raised)
+    error = result.last(Raised) or result.last(NoResult)
     return " ".join(key_lines(scrubbed(result.log_tail() + error.text)).split())[:1000] if error else None

@@ -34,7 +34,7 @@ class ProgramFormat(Format):
 
 
 class IrFormat(ProgramFormat):
-    """TVM's own IR, as text or as JSON. The reference is TVM's least optimised build."""
+    """TVM's own IR, as text or as JSON. The reference is our evaluator."""
 
     parse: Code
     """From `text` to `mod`."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from tvm_triage.backends.build import Build
 from tvm_triage.errors import InputError
 from tvm_triage.files import as_path
+from tvm_triage.formats.finite import with_finite_outputs
 from tvm_triage.formats.generated import candidates
 from tvm_triage.formats.graph import Graph, Tensor
 from tvm_triage.formats.inputs import Source, check_against_shapes, read_values
@@ -48,7 +50,14 @@ def load_program(
         every_node = Cut(graph.names, {name: name for name in graph.inputs})
         model = ProgramModel(file, graph, values, None if graph == declared else every_node)
     model.has_generated_inputs = inputs is None
-    return model
+    return _with_useful_inputs(model) if inputs is None and not framework else model
+
+
+def _with_useful_inputs(model: ProgramModel) -> ProgramModel:
+    """Choose the first generated inputs for which the module has a right result, and one that is finite."""
+    graph, parameters = model.graph, model.file.parameters
+    others = (model.with_inputs(with_matching_sizes(graph, parameters, v)) for v in islice(candidates(graph), 1, None))
+    return with_finite_outputs(next((m for m in chain([model], others) if not m.reference().is_undefined), model))
 
 
 def copied(format_: ProgramFormat, source: Any, worker: WorkerSpec) -> ProgramFile:

@@ -11,19 +11,20 @@ from tvm_triage.backends.literals import text_block
 from tvm_triage.errors import InputError
 from tvm_triage.formats.anonymiser import Anonymiser
 from tvm_triage.formats.generated import random_like
-from tvm_triage.formats.graph import UNKNOWN, Graph, Tensor
-from tvm_triage.formats.model import CutError, Expose, Model, Reader, Reference, type_of
+from tvm_triage.formats.graph import UNKNOWN, Graph, Node, Tensor
+from tvm_triage.formats.model import CutError, Expose, Model, Reader, Reference, SecondReference, type_of
+from tvm_triage.formats.program.allowed import why_allowed
 from tvm_triage.formats.program.bodies import branch_of, kept_nodes, tensors_in_branches
 from tvm_triage.formats.program.file import ProgramFile
 from tvm_triage.formats.program.format import FrameworkFormat, IrFormat, ProgramFormat
 from tvm_triage.formats.program.parameters import sizes_in
 from tvm_triage.formats.saved_ir import SavedIr
 from tvm_triage.runtime.toolchains import Toolchain
+from tvm_triage.wording import counted
 from tvm_triage.worker.arrays import Value
 from tvm_triage.worker.disguise import Disguise
-from tvm_triage.worker.protocol import Code, Cut, ModelSource, Parameter
+from tvm_triage.worker.protocol import CALLS, Code, Cut, ModelSource, Parameter
 
-OWN_REFERENCE = "The reference is TVM's own least optimised build, so a wrong result that every build shares is missed."
 SEEDED_VALUES = "No reference could run this model, so each cut was given seeded values for its float inputs."
 MOST_INLINE_CHARACTERS, MOST_INLINE_LINES = 3000, 28
 
@@ -67,13 +68,34 @@ class ProgramModel(FileModel):
     def __init__(self, file: ProgramFile, graph: Graph, inputs: dict[str, Value], part: Cut | None = None) -> None:
         """Without `part` it is the whole file, as the user would give it to TVM."""
         self.file, self._graph, self.inputs, self._part = file, graph, inputs, part
-        self.name, self.format, self.reference_name = file.name, file.format, file.reference_name
+        self.name, self.format = file.name, file.format
         self._is_ir = isinstance(file.format, IrFormat)
         self._known = dict(inputs)
 
     @property
     def graph(self) -> Graph:
         return self._graph
+
+    @property
+    def reference_name(self) -> str:  # type: ignore[override]
+        taken = len(self.unchecked_nodes()) if self._is_ir else 0
+        return self.file.reference_name + (f" (with TVM's own values for {counted(taken, 'node')})" if taken else "")
+
+    @property
+    def second_reference(self) -> SecondReference | None:
+        def outputs(in_float64: bool) -> dict[str, Value] | None:
+            return self.file.evaluate(self.source(), self.inputs, in_float64=True).outputs if in_float64 else None
+
+        return SecondReference("the same evaluator in float64", outputs, why_allowed) if self._is_ir else None
+
+    def is_random(self, node: Node) -> bool:
+        return super().is_random(node) or (CALLS in node.attributes and node.op in self.reference().random)
+
+    def value(self, tensor: str) -> Value:
+        if self._is_ir and tensor not in self._known and self.graph.tensor(tensor).constant:
+            dtype, frozen = self._part.constants.get(tensor, (None, None)) if self._part else (None, None)
+            self._known[tensor] = np.array(frozen, dtype) if dtype else self.file.constants.get(tensor)
+        return super().value(tensor)
 
     def source(self) -> ModelSource:
         inputs = {name: self.graph.tensor(name) for name in self.graph.inputs}
@@ -85,7 +107,9 @@ class ProgramModel(FileModel):
         return ModelSource(self.format.name, path, inputs, self.output_names, self._part, entry, parameters)
 
     def with_inputs(self, inputs: dict[str, Value]) -> "ProgramModel":
-        return ProgramModel(self.file, self.graph, inputs, self._part)
+        model = ProgramModel(self.file, self.graph, inputs, self._part)
+        model.has_generated_inputs = self.has_generated_inputs
+        return model
 
     def text(self) -> str:
         """Return TVM's IR, or the framework's own graph if TVM cannot import it."""
@@ -206,9 +230,7 @@ class ProgramModel(FileModel):
         return replace(self.graph, tensors=self.graph.tensors | unknown)
 
     def warnings(self) -> list[str]:
-        if not self._is_ir:
-            return list(self.file.warnings)
-        return [*self.file.warnings, SEEDED_VALUES if self.reference().outputs is None else OWN_REFERENCE]
+        return [*self.file.warnings, *([SEEDED_VALUES] if self._is_ir and self.reference().outputs is None else [])]
 
     @cached_property
     def _text(self) -> str:
@@ -237,8 +259,8 @@ class ProgramModel(FileModel):
         if self._all_values is not None and (values := self._values_of(branch)):
             self._known |= values
             return values.get(tensor)
-        # The failure is in every build. Indices and shapes have to be real, but it will show on any floats.
-        if self._is_ir and declared.is_static and "float" in str(declared.dtype):
+        # With no reference only an error can be searched. It needs real indices and shapes, but shows on any floats.
+        if self._is_ir and self.reference().outputs is None and declared.is_static and "float" in str(declared.dtype):
             return random_like(declared, np.random.default_rng(0))
         return (self._values_of(self.graph.ancestors([producer])) or {}).get(tensor)
 
@@ -264,7 +286,10 @@ class ImportedModel(ProgramModel):
     def __init__(self, file: ProgramFile, graph: Graph, inputs: dict[str, Value], original: ProgramModel) -> None:
         super().__init__(file, graph, inputs)
         self.original, self.has_generated_inputs = original, original.has_generated_inputs
-        self.reference_name = f"{original.reference_name} (for cuts, TVM's least optimised build)"
+
+    @property
+    def reference_name(self) -> str:  # type: ignore[override]
+        return f"{self.original.reference_name} (for cuts, {self.file.reference_name})"
 
     def with_inputs(self, inputs: dict[str, Value]) -> "ImportedModel":
         replaced = {id(value): inputs[name] for name, value in self.inputs.items()}  # The importer renamed them.

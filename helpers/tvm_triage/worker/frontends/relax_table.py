@@ -6,11 +6,12 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import tvm
 from tvm import relax
 
 from ..backends.relax import MADE_BY, tensor_type
 from ..events import OptionError
-from ..protocol import UNKNOWN, Parameter, Tensor
+from ..protocol import CALLS, UNKNOWN, Parameter, Tensor
 from .relax_types import (
     ShapeType,
     Sizes,
@@ -23,7 +24,7 @@ from .relax_types import (
     resized_type,
     type_of,
 )
-from .tables import BRANCHES, CALLED, MOST_ROWS, Row, Table, is_recursive, reached_from
+from .tables import BRANCHES, CALLED, EVALUATOR, MOST_ROWS, Row, Table, is_recursive, reached_from
 
 OTHER_OPERATORS = {"Tuple": "tuple", "TupleGetItem": "getitem", "Var": "alias", "DataflowVar": "alias"}
 
@@ -61,7 +62,7 @@ class Binding(NamedTuple):
 
 class RelaxTable(Table):
     def __init__(self, mod: Any, entry: str) -> None:
-        super().__init__("TVM's least optimised build (Relax with no optional pass)")
+        super().__init__(EVALUATOR)
         self.mod, self.entry, self.top = mod, entry, Scope(mod[entry])
         self.types: dict[str, tuple[Any, Scope]] = {}
         self.size_definers: dict[Any, str] = {}
@@ -180,6 +181,7 @@ class RelaxTable(Table):
             elif "Const" in type(leaf).__name__ and (kind := tensor_type(leaf)):
                 names.append(self.new_name(f"constant{len(self.tensors)}"))
                 self.tensors[names[-1]] = Tensor(kind.dtype, kind.shape, constant=True)
+                self.constants[names[-1]] = leaf
         return names
 
 
@@ -222,4 +224,8 @@ def _attributes(value: Any) -> dict[str, str]:
         return {"index": str(value.index)}
     attrs = getattr(value, "attrs", None)
     fields = {name: getattr(attrs, name) for name in dir(attrs) if not name.startswith("_")} if attrs else {}
-    return {name: str(part)[:80] for name, part in fields.items() if not callable(part) and name != "id_"}
+    found = {name: str(part)[:80] for name, part in fields.items() if not callable(part) and name != "id_"}
+    callees = (value.op, *value.args)[:2] if isinstance(value, relax.Call) else ()
+    if any(isinstance(callee, (relax.GlobalVar, relax.ExternFunc)) for callee in callees):
+        found[CALLS] = str(value.op.name).rpartition(".")[2] if isinstance(value.op, tvm.ir.Op) else "call"
+    return found

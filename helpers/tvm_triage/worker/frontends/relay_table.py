@@ -13,7 +13,7 @@ from ..backends.relay import tensor_of
 from ..events import OptionError
 from ..protocol import Tensor
 from .relay_text import GRAPH_PREFIX
-from .tables import BRANCHES, CALLED, MOST_ROWS, Row, Table, is_recursive
+from .tables import BRANCHES, CALLED, EVALUATOR, MOST_ROWS, Row, Table, is_recursive
 
 DEEPEST_GRAPH = 15_000
 
@@ -31,7 +31,7 @@ class Template(NamedTuple):
 
 class RelayTable(Table):
     def __init__(self, mod: Any, spans: dict[str, str] | None) -> None:
-        super().__init__("TVM's least optimised build (Relay's VM at opt level 0)")
+        super().__init__(EVALUATOR)
         sys.setrecursionlimit(DEEPEST_GRAPH)
         self.mod, self._spans = mod, spans
         self.placeholders: dict[str, Any] = {}
@@ -154,6 +154,7 @@ class RelayTable(Table):
             return [self._names[variable] for variable in relay.analysis.free_vars(expr)]
         name = self.new_name(f"constant{len(self.tensors)}")
         self.tensors[name] = Tensor(str(expr.data.dtype), tuple(map(int, expr.data.shape)), constant=True)
+        self.constants[name] = expr
         return [name]
 
 

@@ -10,6 +10,7 @@ from . import InvalidCut
 
 BRANCHES, CALLED = ("then_branch", "else_branch"), "body"
 """What the bodies of an If and of a call are called."""
+EVALUATOR = "tvm-triage's evaluator"
 MOST_ROWS = 20_000
 """Each call has its own copy of the function's nodes. Past this many nodes, a call is one node."""
 
@@ -35,6 +36,7 @@ class Table:
         self.reference = reference
         self.rows: dict[str, Row] = {}
         self.tensors: dict[str, Tensor] = {}
+        self.constants: dict[str, Any] = {}
         self.inputs: list[str] = []
         self.outputs: list[str] = []
         self.warnings: list[str] = []

@@ -1,0 +1,48 @@
+"""Runs a Relax or Relay module, or a cut of one, in our evaluator."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .arrays import Value
+from .evaluate.graph import Evaluation, evaluate_module
+from .events import Events
+from .protocol import Parameter, ProgramJob, Unchecked
+
+
+class ModuleEvaluator:
+    def __init__(self, mod: Any, job: ProgramJob, events: Events) -> None:
+        self._mod, self._job, self._events = mod, job, events
+
+    def __call__(self, inputs: dict[str, Value]) -> Value:
+        result, unchecked = self._evaluate(inputs)
+        if self._job.in_float64:
+            return _in_dtypes_of(result, self._evaluate(inputs, in_float64=True).result)
+        if unchecked and not self._job.perturb:
+            names = tuple(name[len("relax.") :] if name.startswith("relax.") else name for name in unchecked)
+            external = tuple(name for name in names if "packed" in name)
+            is_random = external and not _are_equal(result, self._evaluate(inputs).result)
+            self._events.emit(Unchecked(names, external if is_random else ()))
+        return result
+
+    def _evaluate(self, inputs: dict[str, Value], in_float64: bool = False) -> Evaluation:
+        source = self._job.model
+        values = (inputs[name] for name in source.inputs)
+
+        def argument(parameter: Parameter) -> Value:
+            return tuple(map(argument, parameter.fields)) if parameter.kind == "tuple" else next(values)
+
+        arguments = list(map(argument, source.parameters) if source.parameters else values)
+        entry = "main" if source.frontend == "relay" else source.entry or "main"
+        return evaluate_module(self._mod, entry, arguments, in_float64=in_float64)
+
+
+def _in_dtypes_of(like: Value, value: Value) -> Value:
+    with np.errstate(all="ignore"):
+        return tuple(map(_in_dtypes_of, like, value)) if isinstance(like, tuple) else value.astype(like.dtype)
+
+
+def _are_equal(one: Value, other: Value) -> bool:
+    return all(map(_are_equal, one, other)) if isinstance(one, tuple) else bool(one.tobytes() == other.tobytes())
