@@ -57,15 +57,20 @@ def run_relax_call(module: Any, call: Any, arguments: Sequence[Any], types: Sequ
         return variable
 
     alone = relax.Call(call.op, list(map(stand_in, arguments, call.args)), call.attrs, list(types))
+    function = relax.Function(list(inputs), builder.normalize(relax.SeqExpr([], alone)), is_pure=False)
+    builder.add_func(function.with_attr("global_symbol", "main"), "main")
+    return run_relax(builder.get(), list(inputs.values()))
+
+
+def run_relax(module: Any, arrays: Sequence[Any]) -> Any:
+    from tvm import relax
+
     with tvm.transform.PassContext():  # The instruments of the user's build do not see this one.
-        function = relax.Function(list(inputs), builder.normalize(relax.SeqExpr([], alone)), is_pure=False)
-        builder.add_func(function.with_attr("global_symbol", "main"), "main")
-        mod = builder.get()
-        backend = importlib.import_module("tvm.relax.backend")
-        with _host():
-            mod = backend.DispatchSortScan()(mod) if hasattr(backend, "DispatchSortScan") else mod
-        built = (getattr(tvm, "compile", None) or relax.build)(mod, _host())
-    return _value(relax.VirtualMachine(built, tvm.cpu())["main"](*map(_tensor, inputs.values())))
+        if sorting := getattr(importlib.import_module("tvm.relax.backend"), "DispatchSortScan", None):
+            with _host():
+                module = sorting()(module)
+        built = (getattr(tvm, "compile", None) or relax.build)(module, _host())
+    return _value(relax.VirtualMachine(built, tvm.cpu())["main"](*map(_tensor, arrays)))
 
 
 def run_relay_call(call: Any, arguments: Sequence[Any]) -> Any:
@@ -83,6 +88,12 @@ def run_relay_call(call: Any, arguments: Sequence[Any]) -> Any:
         return variable
 
     alone = relay.Call(call.op, list(map(stand_in, arguments, call.args)), call.attrs)
-    with tvm.transform.PassContext(opt_level=1):
-        built = relay.vm.compile(tvm.IRModule.from_expr(relay.Function(list(inputs), alone)), _host())
-    return _value(tvm.runtime.vm.VirtualMachine(built, tvm.cpu()).run(*map(_tensor, inputs.values())))
+    return run_relay(tvm.IRModule.from_expr(relay.Function(list(inputs), alone)), list(inputs.values()))
+
+
+def run_relay(module: Any, arrays: Sequence[Any]) -> Any:
+    from tvm import relay
+
+    with tvm.transform.PassContext(opt_level=1):  # The virtual machine needs this level.
+        built = relay.vm.compile(module, _host())
+    return _value(tvm.runtime.vm.VirtualMachine(built, tvm.cpu()).run(*map(_tensor, arrays)))

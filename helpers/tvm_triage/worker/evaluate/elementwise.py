@@ -6,6 +6,7 @@ import math
 from typing import Any, Callable
 
 import numpy as np
+import tvm
 
 from .problems import defined, known
 from .table import Meaning, along, broadcast, dtype_or, means, of_floats, ordered
@@ -44,9 +45,10 @@ def _round_away(x: Array) -> Array:
     return np.where(np.abs(x - np.trunc(x)) == 0.5, x + np.copysign(0.5, x), np.rint(x))
 
 
-def round_without_halves(x: Array) -> Array:
-    """Relax has rounded halves away from zero in some versions, and to even in others."""
-    known(not (np.abs(x - np.trunc(x)) == 0.5).any())
+def nearest_integer(x: Array) -> Array:
+    """Halves go to the even neighbour. Before 0.25, TVM's targets differed on them."""
+    version = tuple(map(int, tvm.__version__.split(".")[:2]))
+    known(version >= (0, 25) or not (np.abs(x - np.trunc(x)) == 0.5).any())
     return np.rint(x)
 
 
@@ -116,7 +118,7 @@ means("negative")(_unary(np.negative, "iuf"))
 means("sign")(_unary(_sign, "iuf"))
 means("bitwise_not")(_unary(np.invert, "biu"))
 means(relax="square")(_unary(np.square, "iuf"))
-means(relax="round")(_to_integer(round_without_halves))
+means(relax="round")(_to_integer(nearest_integer))
 means(relay="round")(_to_integer(_round_away))
 means(relay="log2")(_unary(of_floats(np.log2)))
 means(relay="log10")(_unary(of_floats(np.log10)))
@@ -220,7 +222,7 @@ def quantize(x: Array, scale: Array, zero: Array, *, out_dtype: str, axis: int) 
     dtype = dtype_or(out_dtype, None)
     known(dtype.kind in "iu" and dtype.itemsize <= 4 and is_float(x.dtype))
     ordered(x)
-    steps = round_without_halves(widened(np.asarray(x / along(scale, axis, x))))
+    steps = nearest_integer(widened(np.asarray(x / along(scale, axis, x))))
     return np.clip(steps + along(zero, axis, x), np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
 
 

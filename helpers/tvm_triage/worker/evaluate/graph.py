@@ -23,6 +23,7 @@ def evaluate_module(
 ) -> Evaluation:
     """Raise UndefinedResult if these arguments have no right result, and CannotEvaluate if we cannot compute it.
 
+    A kernel that reads or writes where it must not raises BadAccess.
     `unknown(call, argument values)` gives the value of a call whose operator or attributes we do not know. By default
     TVM builds and runs that call alone. With `in_float64`, only casts, kernels and unknown calls round to their dtype.
     """

@@ -268,6 +268,15 @@ def relaid(x: Array, src_layout: str, dst_layout: str) -> Array:
     return parts.transpose([paired(new_axes).index(letter) for letter in new_axes])
 
 
+@means(relax="layout_transform")
+def mapped(x: Array, *, index_map: Any, pad_value: Any = None, **separators: Ints) -> Array:
+    places, shape = index_map(x.shape)
+    known(not any(separators.values()) and (pad_value is not None or math.prod(shape) == x.size))
+    result = np.full(shape, pad_value or 0, x.dtype)
+    result[tuple(broadcast(x, *places)[1:])] = x
+    return result
+
+
 @means(relay="nn.depth_to_space")
 def depth_to_space(x: Array, *, block_size: int, layout: str, mode: str) -> Array:
     known(mode in ("DCR", "CRD"))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections import ChainMap
-from typing import Any, Sequence
+from typing import Any, Collection, Sequence
 
 import numpy as np
 import tvm
@@ -22,9 +23,13 @@ from ..frontends.relax_types import (
 )
 from .alone import run_relax_call
 from .problems import CannotEvaluate, defined
-from .sizes import BINARY, scalar_value, typed
+from .runtime_calls import RUNTIME_CALLS
+from .sizes import BINARY, mapped_indices, scalar_value, typed
+from .tir import run_prim_func
 from .values import Shape, dtype_named, dtype_of, from_tvm, narrowed
 from .walk import Closure, Scope, Steps, Walk, check_count, check_sizes, check_tensor, each
+
+KERNEL_CALLS = ("relax.call_tir", "relax.call_tir_inplace", "relax.call_tir_with_grad", "relax.call_dps_packed")
 
 
 class RelaxWalk(Walk):
@@ -34,6 +39,8 @@ class RelaxWalk(Walk):
     def size(self, expr: Any, scope: Scope) -> Any:
         if type(expr).__name__ == "PrimValue":
             expr = expr.value
+        if type(expr).__name__ == "IndexMap":
+            return functools.partial(mapped_indices, expr, scope)
         is_size = type(expr).__name__ in (*BINARY, "IntImm", "FloatImm", "Cast") or is_size_variable(expr)
         return scalar_value(expr, scope) if is_size else expr
 
@@ -64,7 +71,8 @@ class RelaxWalk(Walk):
     def _leaf(self, expr: Any, scope: Scope) -> Any:
         kind = type(expr).__name__
         if isinstance(expr, relax.GlobalVar):
-            return Closure(self.module[name_of(expr)], {})
+            function = self.module[name_of(expr)]
+            return function if isinstance(function, relax.ExternFunc) else Closure(function, {})
         if isinstance(expr, relax.Function):
             return Closure(expr, scope)
         if isinstance(expr, relax.ShapeExpr):
@@ -92,15 +100,75 @@ class RelaxWalk(Walk):
         return (yield self.visit(sequence.body, scope))
 
     def _call(self, call: Any, arguments: Sequence[Any], scope: Scope) -> Steps:
-        if isinstance(call.op, tvm.ir.Op):
-            return self.operator(call, arguments, scope)
         callee = yield self.visit(call.op, scope)
-        if isinstance(callee, Closure) and isinstance(callee.function, relax.Function):
-            return (yield self.visit(callee.function.body, _entered(callee, arguments)))
-        raise CannotEvaluate(f"We cannot compute a call of {call.op}.")
+        name = _name(callee)
+        if name in ("relax.call_pure_packed", "relax.call_inplace_packed"):
+            if _name(arguments[0]) not in RUNTIME_CALLS:
+                return self.take_from_tvm(_name(arguments[0]) or name, call, arguments, scope)
+            name, arguments = _name(arguments[0]), arguments[1:]
+        if name in RUNTIME_CALLS:
+            return RUNTIME_CALLS[name](*arguments)
+        if name in KERNEL_CALLS:
+            return self._call_kernel(call, arguments, scope)
+        if name == "relax.make_closure":
+            return arguments[0]._replace(captured=arguments[1])
+        if name in ("relax.invoke_closure", "relax.invoke_pure_closure"):
+            callee, arguments = arguments
+        elif name == "relax.vm.call_tir_dyn":
+            callee, (*arguments, sizes) = arguments
+            arguments = [*arguments, *sizes]
+        elif isinstance(callee, tvm.ir.Op) and name != "relax.call_builtin_with_ctx":
+            return self.operator(call, arguments, scope)
+        return (yield self._call_function(callee, call, arguments))
+
+    def _call_function(self, callee: Any, call: Any, arguments: Sequence[Any]) -> Steps:
+        if not isinstance(callee, Closure):
+            raise CannotEvaluate(f"We cannot compute a call of {_name(callee)}, which may have effects.")
+        if isinstance(callee.function, relax.Function):
+            return (yield self.visit(callee.function.body, _entered(callee, [*arguments, *callee.captured])))
+        if not self.in_float64 or _name(call.op) == "relax.vm.call_tir_dyn":
+            _run_kernel(callee, list(arguments))
+        else:
+            _run_kernel(callee, self.as_declared(call, arguments))
+        return ()
+
+    def _call_kernel(self, call: Any, arguments: Sequence[Any], scope: Scope) -> Any:
+        """Allocate the results, as call_tir and its kin do, and let the kernel write them."""
+        callee, inputs, *sizes = self.as_declared(call, arguments)
+        declared = _fixed(type_arguments(call)[0], scope)
+        kinds = list(declared.fields) if isinstance(declared, TupleType) else [declared]
+        inputs = [np.array(value, order="C") if isinstance(value, np.ndarray) else value for value in inputs]
+        places = self.attributes(call, scope)["inplace_indices"] if "inplace" in call.op.name else [-1] * len(kinds)
+        try:
+            results = [_allocated(kind) if place < 0 else inputs[place] for kind, place in zip(kinds, places)]
+            fresh = [result for result, place in zip(results, places) if place < 0]
+            unwritten = range(len(inputs), len(inputs) + len(fresh))
+            _run_kernel(callee, [*inputs, *fresh, *(sizes[0] if sizes else ())], unwritten)
+        except CannotEvaluate:
+            return self.take_from_tvm(_name(callee) or call.op.name, call, arguments, scope)
+        return tuple(results) if isinstance(declared, TupleType) else results[0]
 
     def in_tvm(self, call: Any, arguments: Sequence[Any], scope: Scope) -> Any:
         return run_relax_call(self.module, call, arguments, [_fixed(kind, scope) for kind in type_arguments(call)])
+
+
+def _name(callee: Any) -> str:
+    """Return the name of an operator or of a packed function, and "" for anything else."""
+    if isinstance(callee, relax.ExternFunc):
+        return str(callee.global_symbol)
+    return str(callee.name) if isinstance(callee, tvm.ir.Op) else ""
+
+
+def _allocated(kind: Any) -> Any:
+    if not isinstance(kind, TensorType) or kind.shape is None:
+        raise CannotEvaluate("A kernel's result has no shape.")
+    return np.zeros(_shape(dims_of(kind), {}), dtype_named(dtype_of(kind)))
+
+
+def _run_kernel(callee: Any, arguments: list[Any], unwritten: Collection[int] = ()) -> None:
+    if type(getattr(callee, "function", None)).__name__ != "PrimFunc":
+        raise CannotEvaluate("The kernel is not TIR.")
+    run_prim_func(callee.function, arguments, unwritten)
 
 
 def _argument(value: Any, kind: Any) -> Any:
@@ -111,7 +179,7 @@ def _argument(value: Any, kind: Any) -> Any:
         return Shape(map(int, value))
     if is_scalar(kind):
         return np.asarray(value, dtype_named(dtype_of(kind)))[()]
-    return tuple(_argument(field, None) for field in value) if isinstance(value, (tuple, list)) else np.asarray(value)
+    return tuple(_argument(field, None) for field in value) if isinstance(value, (tuple, list)) else np.array(value)
 
 
 def _entered(callee: Closure, arguments: Sequence[Any]) -> Scope:

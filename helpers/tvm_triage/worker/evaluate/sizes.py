@@ -13,15 +13,13 @@ from .values import dtype_named, dtype_of
 
 
 def _divide(a: Any, b: Any) -> Any:
-    if isinstance(a, float):
-        return a / b
-    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+    return a / b if isinstance(a, float) else (a - np.fmod(a, b)) // b
 
 
 BINARY: dict[str, Callable[[Any, Any], Any]] = {
     **{name: getattr(operator, name.lower()) for name in ("Add", "Sub", "Mul", "FloorDiv", "LShift", "RShift")},
     **{name: getattr(operator, name.lower()) for name in ("EQ", "NE", "LT", "LE", "GT", "GE")},
-    **{"Div": _divide, "Mod": lambda a, b: type(a)(math.fmod(a, b)), "FloorMod": operator.mod, "Min": min, "Max": max},
+    **{"Div": _divide, "Mod": np.fmod, "FloorMod": operator.mod, "Min": np.minimum, "Max": np.maximum},
     **{"And": operator.and_, "Or": operator.or_, "BitwiseAnd": operator.and_, "BitwiseOr": operator.or_},
 }
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -31,17 +29,17 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def scalar_value(expr: Any, scope: Mapping[Any, Any]) -> Any:
-    """Return a Python number."""
+    """Return a Python number, or an array if the scope gives a variable many values."""
     kind = type(expr).__name__
     if kind in ("IntImm", "FloatImm"):
         return expr.value
     if kind in ("Var", "SizeVar", "DataflowVar"):
         if expr not in scope:
             raise CannotEvaluate(f"Nothing gives the size {expr} a value.")
-        return scope[expr].item() if hasattr(scope[expr], "item") else scope[expr]
+        return _plain(scope[expr])
     if kind in BINARY:
         a, b = scalar_value(expr.a, scope), scalar_value(expr.b, scope)
-        defined(b != 0 or not kind.endswith(("Div", "Mod")), f"{expr} divides by zero.")
+        defined(np.all(b) or not kind.endswith(("Div", "Mod")), f"{expr} divides by zero.")
         return _rounded(BINARY[kind](a, b), expr)
     if kind == "Not":
         return not scalar_value(expr.a, scope)
@@ -57,9 +55,20 @@ def scalar_value(expr: Any, scope: Mapping[Any, Any]) -> Any:
 
 
 def _rounded(number: Any, expr: Any) -> Any:
-    return typed(number, expr).item()
+    return _plain(typed(number, expr))
+
+
+def _plain(number: Any) -> Any:
+    return number.item() if isinstance(number, np.generic) else number
 
 
 def typed(number: Any, expr: Any) -> Any:
     """Return the number as a numpy scalar of the expression's dtype."""
     return np.asarray(number).astype(dtype_named(dtype_of(expr)))[()]
+
+
+def mapped_indices(index_map: Any, scope: Mapping[Any, Any], shape: tuple[int, ...]) -> tuple[list[Any], list[int]]:
+    """Return where an index map puts each element of this shape, and the shape that TVM gives the result."""
+    inner = {**scope, **dict(zip(index_map.initial_indices, np.indices(shape, sparse=True)))}
+    places = [scalar_value(index, inner) for index in index_map.final_indices]
+    return places, [scalar_value(size, scope) for size in index_map.map_shape(list(shape))]

@@ -35,10 +35,7 @@ def means(both: str = "", *, relax: str = "", relay: str = "") -> Callable[[AnyM
 
 def apply(name: str, arguments: Sequence[Any], attributes: dict[str, Any]) -> Any:
     known(name in MEANINGS and all(is_supported(array.dtype) for array in arrays_in(tuple(arguments))))
-    try:
-        _signature(MEANINGS[name]).bind(*arguments, **attributes)
-    except TypeError:
-        raise UnknownCall from None
+    check_takes(MEANINGS[name], arguments, attributes)
     try:
         with np.errstate(all="ignore"):
             return _as_values(MEANINGS[name](*arguments, **attributes))
@@ -46,6 +43,13 @@ def apply(name: str, arguments: Sequence[Any], attributes: dict[str, Any]) -> An
         raise UndefinedResult(f"{name}: {error}") from None
     except (ValueError, IndexError, TypeError, ArithmeticError) as error:
         raise CannotEvaluate(f"{name} cannot be computed for these arguments: {error}") from error
+
+
+def check_takes(meaning: Meaning, arguments: Sequence[Any], attributes: dict[str, Any]) -> None:
+    try:
+        _signature(meaning).bind(*arguments, **attributes)
+    except TypeError:
+        raise UnknownCall from None
 
 
 def _as_values(result: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, Callable, Generator, MutableMapping, NamedTuple, Sequenc
 
 import numpy as np
 
-from . import elementwise, movement, products, reductions  # noqa: F401  They fill the table.
+from . import images, indexing  # noqa: F401  With the modules that they import, these fill the table.
 from .problems import CannotEvaluate, UndefinedResult, UnknownCall, defined
 from .table import apply
 from .values import dtype_named, dtype_of, narrowed, widened
@@ -21,6 +21,8 @@ DEEPEST = 1_000_000
 class Closure(NamedTuple):
     function: Any
     scope: Scope
+    captured: Sequence[Any] = ()
+    """The last arguments, for a local function that a pass has lifted."""
 
 
 class Walk:
