@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .kernel.errors import CannotEvaluate
 
-__all__ = ["CannotEvaluate", "UndefinedResult", "UnknownCall", "defined", "known"]
+class CannotEvaluate(Exception):
+    """The module uses something that we cannot compute. This says nothing about the module or its inputs."""
 
 
 class UndefinedResult(Exception):
