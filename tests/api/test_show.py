@@ -16,10 +16,12 @@ def test_a_view_takes_what_holds_its_argument():
     assert "n5 (Relu): culprit" in repr(tt.show.graph(report))
     assert "n5" not in repr(tt.show.graph(report, ["n1"]))
     for holder in (report, report.finding, Outcome(trace=trace())):
-        assert repr(tt.show.passes(holder)) == repr(tt.show.passes(trace()))
+        subject = "" if isinstance(holder, Outcome) else "\nThis is of the reduced model, which holds n5."
+        assert repr(tt.show.passes(holder)) == repr(tt.show.passes(trace())) + subject
+        assert repr(tt.show.timeline(holder)) == repr(tt.show.timeline(trace())) + subject
         assert repr(tt.show.diff(holder, "Simplify")).startswith("Simplify changed the IR")
     wrong = tt.Report(hostile_diagnosis())
-    assert "1 of 1 tensor wrong" in repr(tt.show.errors_along_graph(wrong))
+    assert "Alone: 1 of 1 node above the tolerance" in repr(tt.show.errors_along_graph(wrong))
     assert "wrong: 5×" in repr(tt.show.errors_on_graph(wrong))
     assert repr(tt.show.values(wrong)) == repr(tt.show.values(wrong.finding.numerics.sample))
 

@@ -118,7 +118,7 @@ def widget_page(widget):
     """All the HTML in a tree of widgets."""
 
     def walk(part):
-        yield part.value if type(part).__name__ == "HTML" else ""
+        yield part.value if getattr(part, "_model_name", "") == "HTMLModel" else ""
         for child in getattr(part, "children", ()):
             yield from walk(child)
 

@@ -90,5 +90,5 @@ def test_users_text_stays_text_in_the_page_which_has_every_section():
     shown = Page(page(hostile_diagnosis()))
     shown.assert_inert()
     assert HOSTILE in "".join(shown.pieces)
-    for section in ("The reduced model", "Passes", "Numerics", "TVM_LOG_DEBUG"):
+    for section in ("The reduced model", "Passes of the reduced model", "Numerics", "TVM_LOG_DEBUG"):
         assert section in shown.pieces

@@ -10,6 +10,7 @@ from tvm_triage.logs.records import Log, Record
 from tvm_triage.probe.trace import Trace
 from tvm_triage.search.numerics import NodeError, Numerics, Sample
 from tvm_triage.views.figures import plot_errors, plot_sample, plot_timeline
+from tvm_triage.views.graph import show_errors
 from tvm_triage.views.logs import instead_of_log, show_log
 from tvm_triage.views.reading import show_reading
 from tvm_triage.views.table import Table
@@ -51,6 +52,7 @@ def test_a_long_name_keeps_both_ends():
 def test_a_log_shows_its_end_and_marks_what_was_lowered_last():
     records = tuple(Record("a.cc", i, ("Pass",), f"body {i}\nmore") for i in range(100))
     text = Page(show_log(Log(records, 100, records[-1]), limit=2).html).text
+    assert show_log(Log(records, 100), limit=2).text.count("body") == 2
     assert "body 98" in text and "body 97" not in text and "a.cc:99 · Pass lowered last" in text
 
 
@@ -100,6 +102,18 @@ def test_errors_of_any_size_are_plotted(values, points):
     (axes,) = saving.call_args.args[0].axes
     marked = [line.get_xydata() for line in axes.lines if line.get_marker() != "None"]
     assert {(x, round(y)) for line in marked for x, y in line if not math.isnan(y)} == points
+
+
+def test_the_text_of_the_error_views_counts_what_they_draw():
+    errors = [NodeError(f"n{i}", "t", 0.01, 40.0 if i >= 10 else 0.01, False) for i in range(12)]
+    assert plot_errors(Numerics(tuple(errors))).text == (
+        "In the graph: 2 of 12 nodes above the tolerance, first at n10. Alone: 0 of 12 nodes above the tolerance."
+    )
+    assert "n10 (Relu): 40×" in show_errors(chain(12), Numerics(tuple(errors)), depth=12).text
+    assert plot_errors(Numerics((NodeError("top", "t", 9.0, None, False, "unsorted"),), of_part=True)).text == (
+        "In the graph: not measured. Alone: 1 of 1 node above the tolerance, first at top. The difference at top is "
+        "harmless. Only a part of your model was built for this, with the reference's values as its inputs."
+    )
 
 
 def test_a_timeline_ignores_the_clock_unless_asked():

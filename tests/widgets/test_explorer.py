@@ -119,14 +119,57 @@ def test_the_log_is_filtered_and_paged():
     view.earlier.click()
     assert "body 249." in view.records.value
     view.file.value, view.text.value = "b.cc", "BODY 1"
-    assert "body 199." in view.records.value and "body 198." not in view.records.value
+    assert "body 199." in widget_page(view).text and "body 198." not in widget_page(view).text
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("run 25", ["fusing"]),
+        ("run 2 ", ["folding"]),
+        ("FuseOps ", ["fusing"]),
+        ("sequential › fuseops", ["fusing"]),
+        ("tvm-triage a.cc", ["fusing", "folding"]),
+        ("2 times", ["theirs"]),
+        ("[", []),
+        ("/home/ada", []),
+        ("<i>  x", ["theirs"]),
+        (" ", ["fusing", "folding", "theirs"]),
+    ],
+)
+def test_the_log_filter_matches_the_text_on_screen(text, found):
+    theirs = Record("b.cc", 7, (), "theirs in /home/ada/tvm/src/ir/a.cc\n<i> x")
+    fusing = Record("a.cc", 0, ("sequential", "FuseOps"), "fusing", 25, own=True)
+    view = tt.search_log(Log((fusing, Record("a.cc", 0, ("Fold",), "folding", 2, own=True), theirs, theirs), 4))
+    view.text.value = text
+    shown = widget_page(view)
+    assert [body for body in ("fusing", "folding", "theirs") if body in shown.text] == found and "i" not in shown.tags
+
+
+def test_a_match_in_the_middle_of_a_long_record_is_unfolded_and_marked():
+    lines = [f"%{index} = relu(%{index - 1})" for index in range(900)]
+    view = tt.search_log(Log((Record("a.cc", 1, (), "\n".join(lines)),), 1))
+    assert "%450 " not in view.records.value and "<details open" not in view.records.value
+    view.text.value = "%450 ="
+    assert "<details open" in view.records.value and "(%448)\n<mark>%450 =</mark> relu" in view.records.value
+
+
+def test_each_tab_of_a_reduced_model_says_so():
+    found = hostile_diagnosis()
+    found.log = replace(found.log, of_reduced_model=True)
+    explorer = Explorer(found)
+    explorer.chooser.value = 1
+    for title in ("Passes", "Numerics", "Log"):
+        assert "This is of the reduced model, which holds" in widget_page(explorer.tab(title)).text
+    assert "Only finding 1 has a log" in widget_page(explorer.tab("Log")).text
+    assert "Pass trace of the reduced model" in widget_page(Explorer(diagnosis()).tab("Log")).text
 
 
 def test_the_log_tab_searches_the_records_of_a_real_debug_build():
     log = read_log(DATA / "logs" / "default-1.txt.gz")
     view = LogView(log, Selection())
     assert "lowered last" in view.records.value and "tvm-triage</span>" not in view.records.value
-    assert view.own not in view.children[1].children  # All of them are TVM's.
+    assert view.own not in view.children[2].children  # All of them are TVM's.
     view.file.value, view.pass_name.value, view.text.value = "relay/backend/te_compiler.cc", "LowerTE", "lowering:"
     lowered = [record for record in log.records if record.body.startswith("lowering:") and "LowerTE" in record.context]
     assert f"{len(lowered)} records" in view.records.value and "argwhere(" in view.records.value

@@ -76,6 +76,42 @@ def test_numerics_says_when_measuring_hides_the_fault(reassociated):
 
 
 @pytest.mark.relay
+def test_numerics_is_of_the_users_model_also_if_another_tensor_is_wrong_in_the_reduced_one():
+    """Two Clips are merged. In the model z is then wrong, and in the reduced model it is y."""
+    report = tt.diagnose(**tt.example("relay-cse-clip"), quick=True, log_debug="DEFAULT=1", progress=False)
+    explorer, sample = report.explore(), report.finding.numerics.sample
+    tab = explorer.tab("Numerics")
+    tab.wait()
+    assert (sample.tensor, sample.of_reduced_model) == ("z", False)
+    assert sample.expected == pytest.approx(report.case.value("z").ravel())
+    text = widget_page(tab).text
+    assert "1 of 5 nodes above the tolerance, first at log_b" in text and "hides" not in text
+    assert {name: mark.kind for name, mark in tab.children[-1].marks.items() if mark.kind != "exact"} == {
+        "log_b": "far"
+    }
+    assert "records of the reduced model" in widget_page(explorer.tab("Log")).text
+    page = report.bundle_contents().files["report.html"].decode()
+    assert "In the reduced model, " in page and "did not occur in that build" not in page
+
+
+@pytest.mark.parametrize("how", ["quick", "stopped"])
+def test_a_quick_or_stopped_result_says_so_and_goes_on(how):
+    model, stop = (
+        model_of("g (float[2, 2] x) => (float y, float[2, 2] z) { y = Det(x) z = LpNormalization(x) }"),
+        threading.Event(),
+    )
+    report = tt.diagnose(model, quick=how == "quick", stop=stop, progress=lambda state: state.so_far and stop.set())
+    explorer = report.explore()
+    assert f"search was {how}" in widget_page(explorer).text and len(report.findings) == 1
+    explorer.go_on.run.click()
+    explorer.go_on.wait()
+    text = widget_page(explorer).text
+    assert "search was" not in text and "Done after" in text and explorer.go_on.run.layout.display == "none"
+    assert report.diagnosis.finished and len(report.findings) == len(explorer.chooser.options) == 2
+    assert report.explore().go_on is None
+
+
+@pytest.mark.relay
 def test_a_relay_bundles_notebook_runs_in_our_own_kernel(reassociated, tmp_path):
     path = reassociated.save(tmp_path / "bug").folder / "repro.ipynb"
     with pytest.raises(CellExecutionError, match="TVM's result is wrong\nMismatched elements"):

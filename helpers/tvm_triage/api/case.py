@@ -15,7 +15,7 @@ from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.prober import Gate, Prober
 from tvm_triage.runtime import pool
 from tvm_triage.search.controls import about_unknown_pass, unknown_passes
-from tvm_triage.search.numerics import Numerics, measure_errors, sample_of
+from tvm_triage.search.numerics import Numerics, look_right, measure_errors, sample_of
 from tvm_triage.search.operators import bisect_operators
 from tvm_triage.search.oracle import Oracle
 from tvm_triage.search.passes import PassBisection, bisect_passes
@@ -112,7 +112,8 @@ class Case(LoadedCase):
         """Measure each node's error alone and in the graph, and take a sample of the first wrong output."""
         wrong = self.probe().judgement.wrong
         errors = measure_errors(Prober(self._timeout), self._case, self.nodes).errors
-        return Numerics(errors, sample_of(wrong[0]) if wrong else None)
+        sample = sample_of(wrong[0], of_reduced_model=False) if wrong else None
+        return Numerics(errors, sample, hides_fault=bool(wrong) and look_right(errors, set(self.nodes)))
 
     @pool.closed_on_interrupt()
     def compare_toolchains(self, toolchains: Iterable[str] | None = None) -> "Table":

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 _install_watcher: ContextVar["Watcher | None"] = ContextVar("install_watcher", default=None)
 
 
+class _InstallStopped(Stopped):
+    """Its text is the name of the toolchain."""
+
+
 class ProgressLine:
     """One line that rewrites itself in a terminal or a notebook. Elsewhere each step gets a line."""
 
@@ -88,7 +92,7 @@ class _EarlyResults:
                 from tvm_triage.views.report import to_html
 
                 self._output = self._output or _NotebookOutput()
-                self._output.show_html(to_html(diagnosis))
+                self._output.show_html(to_html(diagnosis, running=True))
                 return
             for text in news(diagnosis):
                 if text not in self._printed:
@@ -131,6 +135,9 @@ def preparing(progress: "bool | Watcher", stop: threading.Event | None) -> Itera
     try:
         with stopping_when(stop.is_set if stop else bool):
             yield
+    except _InstallStopped as stopped:
+        what = f"The install of the {stopped} toolchain was stopped, so nothing was diagnosed."
+        raise InputError(f"{what} The next run starts the install again.") from None
     except Stopped:
         raise InputError("The search was stopped before there was a verdict.") from None
     finally:
@@ -148,4 +155,7 @@ def installing(toolchain: str) -> Iterator[Callable[[str], None]]:
             line.show(f"{toolchain}: {step}")
 
     with closing(ProgressLine()) as line:
-        yield show
+        try:
+            yield show
+        except Stopped:
+            raise _InstallStopped(toolchain) from None

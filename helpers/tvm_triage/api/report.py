@@ -79,7 +79,7 @@ class Report:
         """Show the report in tabs: graph, Netron, passes, numerics, log and remedies."""
         from tvm_triage.widgets.explorer import Explorer
 
-        return Explorer(self.diagnosis, self._state, self.outline())
+        return Explorer(self.diagnosis, self._state, self.outline(), self.go_on)
 
     def save(
         self, folder: str | os.PathLike[str], *, neutral_names: bool = False, whole_graph: bool = False

@@ -20,12 +20,12 @@ from tvm_triage.probe.trace import Trace
 from tvm_triage.search.numerics import Numerics, Sample
 from tvm_triage.views.figures import plot_errors, plot_sample, plot_timeline
 from tvm_triage.views.graph import show_errors, show_finding, show_graph
-from tvm_triage.views.graph.marks import HIDDEN_FAULT, hides_the_fault
+from tvm_triage.views.graph.marks import HIDDEN_FAULT
 from tvm_triage.views.lessons import plot_cuts, plot_images
 from tvm_triage.views.logs import show_log
-from tvm_triage.views.markup import View, part
+from tvm_triage.views.markup import View
 from tvm_triage.views.passes import show_diff, show_trace
-from tvm_triage.views.table import Table
+from tvm_triage.views.verdict import of_reduced_model
 
 __all__ = [
     "cuts",
@@ -68,9 +68,10 @@ def graph(
     whole, names = _part(Graph, graph), culprits.nodes if isinstance(culprits, Case) else culprits
     if isinstance(graph, Report) and graph.findings and not any((names, chain, at_fault, suspects, around)):
         return show_finding(whole, graph.finding, depth, limit)
-    return show_graph(
+    shown = show_graph(
         whole, names, chain, at_fault=at_fault, suspects=suspects, around=around, depth=depth, limit=limit
     )
+    return shown if isinstance(graph, Report | Diagnosis) else _with_subject(shown, graph)
 
 
 def cuts(case: Case, tried: Iterable[tuple[Iterable[str], Outcome]], failure: Outcome) -> View:
@@ -93,10 +94,7 @@ def errors_on_graph(
 def errors_along_graph(numerics: Numerics | Finding | Report, selected: str | None = None) -> View:
     """Plot each node's error in execution order, both on the reference's inputs and on TVM's own."""
     measured = _part(Numerics, numerics)
-    chart = plot_errors(measured, selected)
-    if not hides_the_fault(measured):
-        return chart
-    return View(chart.html + part("note", HIDDEN_FAULT), f"{chart.text}. {HIDDEN_FAULT}")
+    return plot_errors(measured, selected).noted(HIDDEN_FAULT * measured.hides_fault)
 
 
 def values(sample: Sample | Numerics | Finding | Report) -> View:
@@ -114,14 +112,14 @@ def images(expected: ArrayLike, actual: ArrayLike) -> View:
 
 def timeline(trace: Trace | Outcome | Finding | Report, marked: int | None = None, **options: Any) -> View:
     """Plot pass runs as nested bars, by order or, with `timed=True`, by duration. `names=` labels passes."""
-    return plot_timeline(_part(Trace, trace), marked, **options)
+    return _with_subject(plot_timeline(_part(Trace, trace), marked, **options), trace)
 
 
 def passes(
     trace: Trace | Outcome | Finding | Report, marked: int | None = None, *, idle: bool = False, timed: bool = False
-) -> Table:
+) -> View:
     """List the pass runs that changed the IR or did not finish. `marked` is the index of a run to highlight."""
-    return show_trace(_part(Trace, trace), marked, idle=idle, timed=timed)
+    return _with_subject(show_trace(_part(Trace, trace), marked, idle=idle, timed=timed), trace)
 
 
 def diff(
@@ -135,12 +133,18 @@ def diff(
 
     `run` is an index, a name and an occurrence, or a name, which stands for all its runs that are not idle.
     """
-    return show_diff(_part(Trace, trace), run, context=context, stress=stress)
+    return _with_subject(show_diff(_part(Trace, trace), run, context=context, stress=stress), trace)
 
 
 def log(log: Log | Outcome | Report, limit: int = 20) -> View:
     """Show the last `limit` records, since a failure is at the end. Use Log.filter() to choose others."""
     return show_log(_part(Log, log), limit)
+
+
+def _with_subject(view: View, given: object) -> View:
+    """The trace and the graph that a finding holds are those of its reduced model."""
+    is_of_finding = isinstance(given, Report | Diagnosis | Finding)
+    return view.noted(of_reduced_model(_part(Finding, given))) if is_of_finding else view
 
 
 def _part(kind: type[_Part], given: object) -> _Part:

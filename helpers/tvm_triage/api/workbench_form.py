@@ -8,25 +8,23 @@ from typing import Any
 import ipywidgets as ui
 
 from tvm_triage.api.examples import Example, examples
+from tvm_triage.api.uploads import Choice, choose_inputs, choose_model
 from tvm_triage.backends import BACKENDS
 from tvm_triage.backends.backend import Backend
 from tvm_triage.backends.build import OPT_LEVELS, Build
 from tvm_triage.errors import InputError
-from tvm_triage.formats.registry import FORMATS
+from tvm_triage.files import as_path
 from tvm_triage.formats.shapes import parse_shapes
 from tvm_triage.runtime import toolchains
 from tvm_triage.views.markup import part
+from tvm_triage.widgets.forms import LeftOver
 from tvm_triage.widgets.panel import Panel, html, row
 from tvm_triage.widgets.transfer import Upload
-from tvm_triage.wording import listed
 
 _DEFAULT_BUILD = Build()
 _DEFAULTS = {
     name: getattr(_DEFAULT_BUILD, name) for name in ("toolchain", "target", "executor", "opt_level", "log_debug")
 }
-
-
-_MODEL_SUFFIXES = dict.fromkeys([".onnx", *(format_.suffix for format_ in FORMATS), ".pth", ".json", ".txt"])
 
 
 class Form(Panel):
@@ -50,13 +48,16 @@ class Form(Panel):
         self.opt_level = ui.Dropdown(options=list(OPT_LEVELS), value=_DEFAULT_BUILD.opt_level)
         self.log_debug = ui.Text(placeholder="ir/transform.cc=1")
         self.call, self._summary = html(), html()
+        self.left_over = LeftOver("model", self.model, {"Inputs": self.inputs, "Shapes": self.shapes})
+        self.model_upload, self.inputs_upload = Upload(self, self._uploaded_model), Upload(self, self._uploaded_inputs)
         self.fill(
             row(labelled("Example", self.example), self._summary.add_class("tt-summary")),
             row(
-                labelled("Model", self.model, Upload(self, self._uploaded_model)),
-                labelled("Inputs", self.inputs, Upload(self, self._uploaded_inputs)),
+                labelled("Model", self.model, self.model_upload),
+                labelled("Inputs", self.inputs, self.inputs_upload),
                 labelled("Shapes", self.shapes),
             ),
+            self.left_over,
             row(
                 labelled("Toolchain", self.toolchain),
                 labelled("Target", self.target),
@@ -121,21 +122,25 @@ class Form(Panel):
             self.example.value = ""
 
     def _uploaded_inputs(self, paths: list[Path]) -> None:
-        self.inputs.value = str(paths[0])
+        select(self, self.inputs, choose_inputs(paths))
+        self.left_over.filled(self.inputs)
 
     def _uploaded_model(self, paths: list[Path]) -> None:
-        """Select the uploaded model. Any other files are its data, also if they come in a later upload."""
-        models = [path for suffix in _MODEL_SUFFIXES for path in paths if path.suffix.lower() == suffix]
-        current = Path(unquoted(self.model.value))
-        if models or self.example.value or not self.model.value.strip():
-            self.model.value = str([*models, *paths][0])
-        elif current.parent == paths[0].parent:
-            self.alert.value = part("status", f"{listed(path.name for path in paths)}: kept beside {current.name}.")
-        else:
-            raise InputError(
-                f"{paths[0].name} does not look like a model. If it is data of {current.name}, put it in that model's "
-                "folder, or upload both. If it is a model, clear the Model field and upload it again."
-            )
+        choice = choose_model(paths, path_in(self.model))
+        select(self, self.model, choice)
+        if choice.selected:
+            self.left_over.subject_changed()
+
+
+def select(form: Panel, field: ui.Text, choice: Choice) -> None:
+    """Put an upload into its field, and tell the user of the files that are not selected."""
+    if choice.selected:
+        field.value = str(choice.selected)
+    form.alert.value = part("alert", "amber", "Upload:", choice.words) if choice.words else ""
+
+
+def path_in(field: ui.Text) -> Path | None:
+    return as_path(unquoted(field.value)) if field.value.strip() else None
 
 
 def python_call(model: str, options: Mapping[str, Any]) -> str:

@@ -41,8 +41,9 @@ def keep_log(state: DiagnosisState) -> None:
     for warning in spec_warnings(state.case.build.log_debug or ""):
         state.warn(warning)
     if state.searches:
-        detail = state.searches[0].detail or _trace(state.searches[0])
-        state.diagnosis.log = detail.log
+        search = state.searches[0]
+        log = (search.detail or _trace(search)).log
+        state.diagnosis.log = log and replace(log, of_reduced_model=search.oracle.best.case is not state.case)
     else:
         state.diagnosis.log = state.probe(state.case, detail=True, timeout=state.probe.patient_timeout(state.case)).log
     if toolchain and not toolchain.debug_logging:

@@ -44,7 +44,7 @@ def go_on(
     state: DiagnosisState, should_stop: Callable[[], bool], quick: bool = False, is_limited: bool = False
 ) -> None:
     """Take the steps that are left, until they end or are stopped. Then conclude the report."""
-    state.diagnosis.finished, state.is_limited = True, is_limited
+    state.diagnosis.finished, state.is_quick, state.is_limited = True, quick, is_limited
     try:
         with stopping_when(should_stop):
             take_steps(state, quick)
@@ -58,8 +58,11 @@ def go_on(
         pool.close_workers()
         state.diagnosis.finished = False
     except DeviceError as error:
+        state.diagnosis.finished = False
         if not state.searches:
             raise
         state.warn(error.sentence, error.details)
+    except Exception:  # After go_on(), the user still holds this report.
         state.diagnosis.finished = False
+        raise
     conclude(state)

@@ -14,7 +14,7 @@ from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.signature import unsupported_operators
 from tvm_triage.runtime.parallel import in_order, started_early
 from tvm_triage.search.controls import own_passes_fail_on_any_model
-from tvm_triage.search.numerics import Numerics, node_errors, numeric_hints, run_exposed, sample_of
+from tvm_triage.search.numerics import Numerics, look_right, node_errors, numeric_hints, run_exposed, sample_of
 from tvm_triage.search.operators import bisect_operators
 from tvm_triage.search.oracle import Failing, Oracle
 from tvm_triage.search.type_faults import is_made_by_cutting, type_faults
@@ -31,7 +31,7 @@ def locate_first_failure(
     `edge_values` names the kind of values in its inputs. With `doubts`, outputs that match do not clear its nodes.
     """
     case, unfinished = case or state.given, state.searches
-    state.searches, state.wrong = [], {difference.tensor for difference in outcome.judgement.wrong}
+    state.searches, state.wrong = [], {difference.tensor: difference for difference in outcome.judgement.wrong}
     try:
         for _ in _Locator(state, case, edge_values, doubts).rounds(Failing(case.nodes, case, outcome)):
             if state.searches:
@@ -178,11 +178,18 @@ class _Locator:
             if results.clears_tvm(state, search, review):
                 state.searches.pop()
                 return best.nodes
-            search.finding.numerics = Numerics(numerics.errors, sample_of(best.outcome.judgement.wrong[0]))
+            search.finding.numerics = self._completed(numerics, search)
         # If a symbolic input is the trouble, it is so for most nodes; what else fails shows with the shapes pinned.
         self.is_static |= any(map(best.case.model.flow.is_symbolic, best.case.model.inputs))
         state.progress.begins(f"found {listed(self._graph.label(name) for name in best.nodes)}")
         return best.nodes + self._group(search, among)
+
+    def _completed(self, measured: Numerics, search: FailureSearch) -> Numerics:
+        """Add a sample of the user's own wrong output. Only if there is none, take the reduced model's."""
+        best, own = search.oracle.best, [self.state.wrong[name] for name in search.finding.wrong_outputs]
+        sample = sample_of([*own, *best.outcome.judgement.wrong][0], of_reduced_model=not own)
+        hides_fault = look_right(measured.errors, self._graph.descendants(best.nodes))
+        return Numerics(measured.errors, sample, hides_fault, of_part=search.oracle.start.case is not self.case)
 
     def _start_search(self, start: Failing) -> FailureSearch:
         state, failure = self.state, start.outcome

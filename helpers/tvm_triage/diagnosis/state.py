@@ -11,6 +11,7 @@ from tvm_triage.diagnosis.progress import ProgressReporter
 from tvm_triage.errors import DeviceError
 from tvm_triage.formats.model import Model
 from tvm_triage.probe.case import Case
+from tvm_triage.probe.compare import Difference
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.prober import Prober
 from tvm_triage.runtime.stopping import Stopped
@@ -99,13 +100,15 @@ class DiagnosisState:
     outcome: Outcome = field(default_factory=Outcome)
     """The outcome of the given case, once it `is_probed`."""
     is_probed: bool = False
-    wrong: set[str] = field(default_factory=set)
+    wrong: dict[str, Difference] = field(default_factory=dict)
     """The outputs of the whole model that are wrong."""
     unsearched: Unsearched | None = None
     early_probe: Callable[[], Failing | None] = lambda: None
     """Waits for the probe of the unsearched nodes, if it was started early."""
     every_model_fails: bool = False
     """With the script's opt level and executor, a model of one node fails as the whole model does."""
+    is_quick: bool = False
+    """Only the quick steps were taken."""
     is_limited: bool = False
     """The search for further failures has a time limit of its own."""
     limit_warning: str = ""

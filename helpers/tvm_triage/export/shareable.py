@@ -118,7 +118,7 @@ class Sharing:
             passes=own.passes and self._passes(own.passes),
             schedule=own.schedule and ScheduleBisection((), own.schedule.total),
             function=function and Function(self._renamed(function.name), "", tuple(map(node, function.nodes))),
-            numerics=own.numerics and Numerics(self._errors(own.numerics)),
+            numerics=own.numerics and self._numerics(own.numerics),
             steps=own.steps if self.whole_graph else [],  # A step is a range of positions in the whole graph.
         )
 
@@ -148,7 +148,7 @@ class Sharing:
             reduced=replace(graph, nodes=tuple(replace(node, origin=None) for node in graph.nodes)),
             reduced_text=case.model.text(),
         )
-        return renewed, detail.log if with_log else None
+        return renewed, replace(detail.log, of_reduced_model=True) if with_log and detail.log else None
 
     def _remedy(self, own: Remedy) -> Remedy:
         result = self._sentence(own.short_result)
@@ -177,12 +177,13 @@ class Sharing:
         is_own = any(step.name == name and step.expression.is_own for step in self.state.case.build.script_passes)
         return self.names.word(name) if is_own else name
 
-    def _errors(self, own: Numerics) -> tuple[NodeError, ...]:
-        return tuple(
+    def _numerics(self, own: Numerics) -> Numerics:
+        errors = tuple(
             NodeError(self.names.node(e.node), self.names.tensor(e.tensor), e.alone, e.in_graph, e.wrong, e.harmless)
             for e in own.errors
             if e.node in self._shown_nodes
         )
+        return Numerics(errors, hides_fault=own.hides_fault, of_part=own.of_part)
 
     def _graph(self) -> Graph:
         graph = self.state.diagnosis.graph

@@ -81,6 +81,8 @@ class Log:
     """The record of `last_operators`, whether or not it is among `records`."""
     last_operators: tuple[str, ...] = ()
     """In our log, those that TVM began and never finished. Else those of the last function in TVM's own log."""
+    of_reduced_model: bool = False
+    """It is from a build of the first finding's reduced model, and not of the user's."""
 
     @property
     def left_out(self) -> int:
@@ -113,7 +115,7 @@ class Log:
         return replace(self, records=records, total=len(records) + self.left_out)
 
     def summary(self) -> str:
-        text = counted(len(self.records), "record")
+        text = counted(len(self.records), "record") + " of the reduced model" * self.of_reduced_model
         if own := sum(record.own for record in self.records):
             text += f", {'all' if own == len(self.records) else f'{own:,}'} written by {OURS} and not by TVM"
         if self.left_out:
@@ -123,10 +125,16 @@ class Log:
             text += f". {label}: {', '.join(self.last_operators)}"
         return text + "."
 
-    def __str__(self) -> str:
-        shown = [str(_shortened(record, _SHOWN_CHARACTERS)) for record in self.records[-_SHOWN_RECORDS:]]
+    def last(self, count: int) -> tuple[Record, ...]:
+        return self.records[max(0, len(self.records) - count) :]
+
+    def text(self, limit: int = _SHOWN_RECORDS) -> str:
+        shown = [str(_shortened(record, _SHOWN_CHARACTERS)) for record in self.last(limit)]
         which = f" The last {len(shown)}:" if len(shown) < len(self.records) else ""
         return "\n".join([self.summary() + which, *shown])
+
+    def __str__(self) -> str:
+        return self.text()
 
     def __repr__(self) -> str:
         return f"<Log: {self.summary()}>"

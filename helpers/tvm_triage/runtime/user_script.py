@@ -7,6 +7,8 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,6 +26,18 @@ from tvm_triage.worker import protocol
 from tvm_triage.worker.capture.messages import NUMBERS_FOR_A_PROCESS, CallBegan, CallEnded, RunScript, Stuck
 
 SECONDS_TO_TIDY_UP = 2
+
+_reader: ContextVar[Callable[[str], None] | None] = ContextVar("reader", default=None)
+
+
+@contextlib.contextmanager
+def printing_to(reader: Callable[[str], None]) -> Iterator[None]:
+    """Give `reader` what the scripts of this block print, in place of standard error."""
+    token = _reader.set(reader)
+    try:
+        yield
+    finally:
+        _reader.reset(token)
 
 
 def run_user_script(toolchain: Toolchain, job: RunScript, cwd: Path, folder: Path) -> Result:
@@ -85,10 +99,13 @@ class _Watch:
         late = (number for number, since in self._open_since.items() if time.monotonic() - since > timeout)
         return any(_is_running(number // NUMBERS_FOR_A_PROCESS) for number in late) or self._is_stuck
 
+    def _print(self, text: str) -> None:
+        print(self._clear_line + text, end="", file=sys.stderr, flush=True)
+        self._clear_line = ""
+
     def _read(self) -> None:
         if text := self._decoder.decode(self._printed.read()):
-            print(self._clear_line + text, end="", file=sys.stderr, flush=True)
-            self._clear_line = ""
+            (_reader.get() or self._print)(text)
         *lines, self._unread = (self._unread + self._reported.read()).split(b"\n")
         for event in map(protocol.decode, lines):
             self.events.append(event)

@@ -1,7 +1,7 @@
 """Measures each node's error: alone on the reference's values, and in the graph on TVM's own values."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,12 +47,18 @@ class Sample:
     actual: tuple[str | float, ...]
     rtol: float
     atol: float
+    of_reduced_model: bool = True
+    """A tensor of the reduced model can be wrong while the one of the same name in the user's model is right."""
 
 
 @dataclass(frozen=True)
 class Numerics:
     errors: tuple[NodeError, ...]
     sample: Sample | None = None
+    hides_fault: bool = False
+    """The result is wrong, but not in the builds that were made to measure the nodes."""
+    of_part: bool = False
+    """The errors are from a build of only some of the user's nodes."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +115,14 @@ def numeric_hints(numerics: Numerics, surely_wrong: list[str], failure: Outcome,
     yield list(upstream)
 
 
-def sample_of(difference: Difference) -> Sample:
+def look_right(errors: Iterable[NodeError], nodes: Container[str]) -> bool:
+    """Return True if these nodes were measured in the graph, and none is above the tolerance in either way."""
+    own = [error for error in errors if error.node in nodes]
+    is_measured = any(error.in_graph is not None for error in own)
+    return is_measured and all(max(error.alone or 0, error.in_graph or 0) <= 1 for error in own)
+
+
+def sample_of(difference: Difference, of_reduced_model: bool = True) -> Sample:
     expected, actual = difference.expected.ravel(), difference.actual.ravel()
     count = min(expected.size, actual.size) if expected.dtype.kind not in "OSUc" else 0
     chosen = np.linspace(0, count - 1, min(count, SAMPLE_SIZE // 2), dtype=int)
@@ -117,7 +130,8 @@ def sample_of(difference: Difference) -> Sample:
         chosen = np.union1d(chosen, np.argsort(difference.errors.ravel())[-SAMPLE_SIZE // 2 :])
     right, given = (tuple(x if math.isfinite(x) else str(x) for x in map(float, v[chosen])) for v in (expected, actual))
     types = str(type_of(difference.expected)), str(type_of(difference.actual))
-    return Sample(difference.tensor, *types, tuple(map(int, chosen)), right, given, difference.rtol, difference.atol)
+    indices, tolerance = tuple(map(int, chosen)), (difference.rtol, difference.atol)
+    return Sample(difference.tensor, *types, indices, right, given, *tolerance, of_reduced_model)
 
 
 def can_run_alone(model: Model, node: Node) -> bool:

@@ -16,7 +16,7 @@ from tvm_triage.views.passes import Effect, effect, find_runs, title
 from tvm_triage.views.raster import drawable, drawing, image
 from tvm_triage.views.style import AMBER, BLUE, GREY, RED
 from tvm_triage.views.text import one_line
-from tvm_triage.wording import counted
+from tvm_triage.wording import counted, listed
 
 _WIDTH = 760
 _FLOOR = 1e-4
@@ -29,7 +29,7 @@ def plot_errors(numerics: Numerics, selected: str | None = None) -> View:
     """Plot each node's error in execution order, both on the reference's inputs and on TVM's own."""
     errors = numerics.errors
     wrong = [index for index, error in enumerate(errors) if error.wrong]
-    words = f"Error along the graph: {len(wrong)} of {counted(len(errors), 'tensor')} wrong"
+    words = _errors_in_words(numerics)
     alone, in_graph = (_levels([getattr(error, kind) for error in errors]) for kind in ("alone", "in_graph"))
     with drawing(_WIDTH, 300, "constrained") as figure:
         axes = figure.add_subplot(ylabel="error ÷ tolerance")
@@ -45,12 +45,29 @@ def plot_errors(numerics: Numerics, selected: str | None = None) -> View:
             axes.axvline(index, color=BLUE, alpha=0.2, linewidth=12)
         _label_errors(axes, [error.node for error in errors], wrong)
         figure.legend(loc="outside upper left", ncols=4)
-        return View(image(figure, words), words)
+        return View(part("figure", image(figure, words), "", words), words)
+
+
+def _errors_in_words(numerics: Numerics) -> str:
+    """Say what the chart shows: for each of its two series, the points above the tolerance."""
+    sentences = []
+    for kind, label in (("in_graph", "In the graph"), ("alone", "Alone")):
+        measured = [error for error in numerics.errors if getattr(error, kind) is not None]
+        above = [error.node for error in measured if getattr(error, kind) > 1]
+        first = f", first at {one_line(above[0], 60)}" if above else ""
+        count = f"{len(above):,} of {counted(len(measured), 'node')} above the tolerance{first}"
+        sentences.append(f"{label}: {count if measured else 'not measured'}.")
+    if harmless := [one_line(error.node, 60) for error in numerics.errors if error.harmless]:
+        sentences.append(f"The difference at {listed(harmless)} is harmless.")
+    if numerics.of_part:
+        sentences.append("Only a part of your model was built for this, with the reference's values as its inputs.")
+    return " ".join(sentences)
 
 
 def plot_sample(sample: Sample) -> View:
     """Plot the expected values of one tensor against TVM's."""
     words = f"{one_line(sample.tensor, 60)}: expected {sample.expected_type}, got {sample.actual_type}"
+    words = "In the reduced model, " * sample.of_reduced_model + words
     if not sample.indices or len(sample.expected) != len(sample.actual):
         return View(part("note", f"{words}. There are no elements to compare."), words)
     expected, actual = (np.array([float(value) for value in values]) for values in (sample.expected, sample.actual))
@@ -94,6 +111,8 @@ def plot_timeline(
     named = sorted({find_runs(trace, name)[0] for name in ([names] if isinstance(names, str) else names)})
     if named:
         words += f", with {', '.join(title(trace.runs[index]) for index in named)}"
+    if marked is not None:
+        words += f"; {title(trace.runs[marked])} is marked"
     top = NAME_ROWS if named else 0
     with drawing(_WIDTH, 78 + 14 * (rows + top), "constrained") as figure:
         axes = figure.add_subplot(xlabel="milliseconds" if timed else "pass run", ylim=(rows, -1.3 - top), yticks=[])

@@ -35,6 +35,10 @@ class View:
     def __html__(self) -> str:
         return self.html
 
+    def noted(self, words: str) -> "View":
+        """Add a remark, to both forms."""
+        return View(self.html + part("note", words), f"{self.text}\n{words}") if words else self
+
     def _repr_html_(self) -> str:
         return str(part("root", self.html))
 

@@ -12,10 +12,10 @@ from tvm_triage.views.passes import run_to_inspect, show_diff, show_trace
 _DRAWN_FINDINGS = 6
 
 
-def to_html(diagnosis: Diagnosis) -> str:
+def to_html(diagnosis: Diagnosis, running: bool = False) -> str:
     """Render the report. It holds no timing, probe count or local folder, so equal findings give equal HTML."""
     pictures = [_picture(diagnosis, finding) for finding in diagnosis.findings[:_DRAWN_FINDINGS]]
-    return str(part("root", render("report", diagnosis=diagnosis, pictures=pictures)))
+    return str(part("root", render("report", diagnosis=diagnosis, pictures=pictures, running=running)))
 
 
 def page(diagnosis: Diagnosis) -> str:
@@ -38,7 +38,7 @@ def _evidence(diagnosis: Diagnosis, finding: Finding) -> dict[str, list[View]]:
     if (trace := finding.trace) and trace.runs:
         run = run_to_inspect(trace, finding.passes)
         diff = [] if run is None else [show_diff(trace, run)]
-        sections["Passes"] = [plot_timeline(trace, run), *diff, show_trace(trace, run)]
+        sections["Passes of the reduced model"] = [plot_timeline(trace, run), *diff, show_trace(trace, run)]
     if numerics := finding.numerics:
         errors = [plot_errors(numerics), show_errors(diagnosis.graph, numerics)] if numerics.errors else []
         sections["Numerics"] = ([plot_sample(numerics.sample)] if numerics.sample else []) + errors

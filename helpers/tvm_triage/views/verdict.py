@@ -4,6 +4,8 @@ from tvm_triage.backends.build import Build
 from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
 from tvm_triage.diagnosis.summary import untested
 from tvm_triage.probe.outcome import Outcome
+from tvm_triage.views.text import one_line
+from tvm_triage.wording import listed
 
 _VERBS = {"error": "fails", "crash": "crashes", "hang": "hangs"}
 _STAGES = {
@@ -62,6 +64,12 @@ def setting(diagnosis: Diagnosis) -> list[str]:
         build.prepare and "your prepare()",
     ]
     return [diagnosis.model_name, str(diagnosis.toolchain), *(str(option) for option in options if option)]
+
+
+def of_reduced_model(finding: Finding) -> str:
+    """Say that a view is not of the user's own model."""
+    nodes = listed(one_line(name, 60) for name in finding.culprits)
+    return f"This is of the reduced model, which holds {nodes}." if nodes else "This is of the reduced model."
 
 
 def remedy_badge(remedy: Remedy) -> tuple[str, str]:

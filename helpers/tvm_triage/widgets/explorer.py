@@ -11,9 +11,10 @@ from tvm_triage.diagnosis.state import DiagnosisState
 from tvm_triage.export.bundle import gather, with_finding_first
 from tvm_triage.views import verdict
 from tvm_triage.views.graph import centre_of
-from tvm_triage.views.logs import instead_of_log
+from tvm_triage.views.logs import instead_of_log, subject_of_log
 from tvm_triage.views.markup import part, render
 from tvm_triage.views.text import one_line
+from tvm_triage.widgets.go_on import GoOn, can_go_on
 from tvm_triage.widgets.graph_tab import GraphTab
 from tvm_triage.widgets.log import LogView
 from tvm_triage.widgets.netron import NetronTab
@@ -30,9 +31,16 @@ class Explorer(Panel):
     """Shows a diagnosis in tabs. Each tab is built when it is first opened.
 
     `state` is None for a report that was loaded from a file. `outline` is the ONNX model to give to Netron.
+    `go_on` is that of the report.
     """
 
-    def __init__(self, diagnosis: Diagnosis, state: DiagnosisState | None = None, outline: bytes | None = None) -> None:
+    def __init__(
+        self,
+        diagnosis: Diagnosis,
+        state: DiagnosisState | None = None,
+        outline: bytes | None = None,
+        go_on: Callable[..., object] | None = None,
+    ) -> None:
         super().__init__()
         self._diagnosis, self._state = diagnosis, state
         self._builders: dict[str, Callable[[], ui.Widget]] = {
@@ -50,15 +58,16 @@ class Explorer(Panel):
         self.chooser = ui.Dropdown(options=self._choices(), layout={"width": "auto"})
         self.tabs = ui.Tab([ui.VBox() for _ in self._builders], titles=list(self._builders))
         tools = row(self.search, self._selected.add_class("tt-grow"))
-        chooser = [row(self.chooser)] if len(diagnosis.findings) > 1 else []
-        self.fill(*chooser, self._verdict, self._bundle_holder, tools, self.tabs)
+        self._above, self._below = ui.VBox(), ui.VBox([self._bundle_holder, tools, self.tabs])
+        self.go_on = GoOn(state, go_on, self._hide, self._redraw) if state and go_on and can_go_on(state) else None
+        self.fill(self._above.add_class("tt-panel"), *filter(None, [self.go_on]), self._below.add_class("tt-panel"))
         self.on_change(self.chooser, "value", self._show_finding)
         self.on_change(self.tabs, "selected_index", self._open_tab)
         self.attempt(self._show_finding)
 
     @property
     def finding(self) -> Finding | None:
-        return self._diagnosis.findings[self.chooser.value] if self._diagnosis.findings else None
+        return self._diagnosis.findings[self.chooser.value or 0] if self._diagnosis.findings else None
 
     def tab(self, title: str) -> ui.Widget:
         """Open a tab and return its content."""
@@ -70,7 +79,22 @@ class Explorer(Panel):
         labels = (f"{verdict.failure(found, build)} {one_line(', '.join(found.culprits), 50)}" for found in findings)
         return [(f"Finding {index + 1} of {len(findings)}: {label}", index) for index, label in enumerate(labels)]
 
+    def _hide(self) -> None:
+        self._above.layout.display = self._below.layout.display = "none"
+
+    def _redraw(self) -> None:
+        """Show the report after the search has gone on."""
+        self._bundles.clear()
+        if self.repair is None:
+            del self.repair
+        with self.chooser.hold_trait_notifications():
+            self.chooser.options = self._choices()
+            self.chooser.index = 0 if self._diagnosis.findings else None
+        self._show_finding()
+        self._above.layout.display = self._below.layout.display = None
+
     def _show_finding(self) -> None:
+        self._above.children = [row(self.chooser), self._verdict] if len(self.chooser.options) > 1 else [self._verdict]
         named = [*self.finding.culprits[::-1], *centre_of(self.finding)] if self.finding else []
         # A new selection, since the old tabs still listen to the old one.
         self.selection = Selection(node=next((name for name in named if name in self._diagnosis.graph.position), None))
@@ -137,10 +161,12 @@ class Explorer(Panel):
 
     def _passes(self) -> ui.Widget:
         if self.finding and self.finding.trace and self.finding.trace.runs:
-            return PassView(self.finding.trace, self.finding.passes, self.selection)
+            subject = verdict.of_reduced_model(self.finding)
+            return PassView(self.finding.trace, self.finding.passes, self.selection, subject)
         if self.finding and self.finding.stage in ("model", "import"):
             return note("The failure comes before TVM's build begins, so there are no passes to show.")
-        return note("This report holds no pass trace.")
+        is_to_come = self._state and self.finding and can_go_on(self._state)
+        return note("The passes have not been traced yet." if is_to_come else "This report holds no pass trace.")
 
     def _numerics(self) -> ui.Widget:
         if self.finding and (numerics := self.finding.numerics) and (numerics.errors or numerics.sample):
@@ -150,8 +176,8 @@ class Explorer(Panel):
         return note("Errors are measured along the graph only when TVM gives a wrong result.")
 
     def _log(self) -> ui.Widget:
-        if self._diagnosis.log and self._diagnosis.log.total:
-            return LogView(self._diagnosis.log, self.selection)
+        if (log := self._diagnosis.log) and log.total:
+            return LogView(log, self.selection, subject_of_log(self._diagnosis))
         return html(instead_of_log(self._diagnosis, self.finding))
 
     def _remedies(self) -> ui.Widget:

@@ -3,8 +3,8 @@
 import ipywidgets as ui
 
 from tvm_triage.logs.records import Log
-from tvm_triage.views.logs import show_log
-from tvm_triage.widgets.panel import Panel, Selection, checkbox, html, row
+from tvm_triage.views.logs import show_log, showing
+from tvm_triage.widgets.panel import Panel, Selection, checkbox, html, note, row
 
 _PAGE = 50
 
@@ -17,7 +17,7 @@ def search_log(log: Log) -> "LogView":
 class LogView(Panel):
     """Shows the last matching records, one more page on each click, so that a long log never fills the notebook."""
 
-    def __init__(self, log: Log, selection: Selection | None) -> None:
+    def __init__(self, log: Log, selection: Selection | None, subject: str = "") -> None:
         super().__init__()
         self._log, self._selection, self._limit = log, selection or Selection(), _PAGE
         self.text = ui.Text(placeholder="Filter by text")
@@ -34,16 +34,14 @@ class LogView(Panel):
         for control in filters:
             self.on_change(control, "value", self._filter)
         self.on_change(self._selection, "node", self._filter)
-        self.fill(row(*filters, self.earlier), self.records)
+        self.fill(note(subject) if subject else html(), row(*filters, self.earlier), self.records)
         self._filter()
 
     def _filter(self) -> None:
         self._limit = _PAGE
-        self._matching = self._log.filter(
-            self.text.value, file=self.file.value, pass_name=self.pass_name.value, own=self.own.value
-        )
-        if self.of_node.value:
-            self._matching = self._matching.filter(self._selection.node)
+        chosen = self._log.filter(file=self.file.value, pass_name=self.pass_name.value, own=self.own.value)
+        self._node = (self._selection.node or "") * self.of_node.value
+        self._matching = showing(showing(chosen, self._node), self.text.value)
         self._draw()
 
     def _show_earlier(self) -> None:
@@ -51,5 +49,5 @@ class LogView(Panel):
         self._draw()
 
     def _draw(self) -> None:
-        self.records.value = show_log(self._matching, self._limit).html
+        self.records.value = show_log(self._matching, self._limit, self.text.value or self._node).html
         self.earlier.layout.display = None if self._limit < len(self._matching.records) else "none"

@@ -65,7 +65,7 @@ class NodePanel(Panel):
                 return
             shown = Markup()
             try:
-                shown = part("heading", "Imported IR") + part("pre", portable(self._ir_of(name)))
+                shown = part("heading", "IR of this node, imported alone") + part("pre", portable(self._ir_of(name)))
             except TriageError as error:
                 shown = part("note", f"The IR is not available: {error}")
             finally:

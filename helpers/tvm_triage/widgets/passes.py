@@ -5,14 +5,14 @@ from tvm_triage.search.passes import PassBisection
 from tvm_triage.views.figures import plot_timeline
 from tvm_triage.views.markup import part, render
 from tvm_triage.views.passes import first_bad_run, open_run, run_to_inspect, show_diff, visible_runs
-from tvm_triage.widgets.panel import Panel, Selection, checkbox, html, row
+from tvm_triage.widgets.panel import Panel, Selection, checkbox, html, note, row
 from tvm_triage.widgets.stepper import Stepper
 
 
 class PassView(Panel):
     """Opens on the run that bisection blames, or else on the one that failed, or else on the last."""
 
-    def __init__(self, trace: Trace, passes: PassBisection | None, selection: Selection) -> None:
+    def __init__(self, trace: Trace, passes: PassBisection | None, selection: Selection, subject: str) -> None:
         super().__init__()
         self._trace, self._selection = trace, selection
         self._marked = run_to_inspect(trace, passes)
@@ -24,6 +24,7 @@ class PassView(Panel):
         self.status, self.diff, self._timeline = html(), html(), html()
         back = [] if self._marked is None else [self.button("Go to the marked run", lambda: self._go(self._marked))]
         self.fill(
+            note(subject),
             html(render("bisection", passes=passes) if passes else ""),
             self._timeline,
             row(self.stepper, self.status.add_class("tt-grow"), self.idle, *back),

@@ -6,6 +6,7 @@ from tvm_triage.diagnosis.error_text import explain_text
 from tvm_triage.formats.onnx.reading import read_graph
 from tvm_triage.views.markup import part
 from tvm_triage.views.reading import show_reading
+from tvm_triage.widgets.forms import Dated
 from tvm_triage.widgets.panel import Panel, html, row
 
 
@@ -23,11 +24,13 @@ class PasteBox(Panel):
             model, placeholder="Optional: the model's path, to see the nodes", layout={"width": "420px"}
         )
         self.explain, self.result = self.button("Explain", self._explain, button_style="primary"), html()
-        self.children = [self.text, row(self.model, self.explain), self.alert, self.result]
+        self._latest = Dated([self.text, self.model], "Explain", self.alert, self.result)
+        self.children = [self.text, row(self.model, self.explain), self._latest]
         if text.strip():
             self.attempt(self._explain)
 
     def _explain(self) -> None:
+        self._latest.renew()
         text, model = self.text.value, self.model.value.strip()
         if not text.strip():
             self.result.value = part("note", "Paste an error into the box first.")

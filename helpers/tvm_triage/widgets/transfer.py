@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import anywidget
-from traitlets import Unicode
+from traitlets import Int, Unicode
 
 from tvm_triage.errors import InputError
 from tvm_triage.widgets.panel import Panel, static
@@ -37,6 +37,8 @@ class Upload(anywidget.AnyWidget):
     """Uploads files in pieces. ipywidgets' upload sends one message, and Jupyter disconnects above 10 MB."""
 
     _esm = static("upload.js")
+    value = Int()
+    """Counts the uploads. A file of the same name changes no other field of a form."""
 
     def __init__(self, panel: Panel, received: Callable[[list[Path]], None]) -> None:
         super().__init__()
@@ -49,11 +51,15 @@ class Upload(anywidget.AnyWidget):
 
     def _take(self, message: dict[str, Any], buffers: list[memoryview]) -> None:
         if "done" in message:
-            self._received([self._path(name) for name in message["done"]])
+            paths = [self._path("files", name) for name in message["done"]]
+            self.value += 1
+            for path in dict.fromkeys(paths):  # A run must never read half of a file.
+                self._path("pieces", path.name).replace(path)
+            self._received(paths)
             return
         stored = False
         try:
-            with self._path(message["name"]).open("ab" if message["offset"] else "wb") as file:
+            with self._path("pieces", message["name"]).open("ab" if message["offset"] else "wb") as file:
                 file.writelines(buffers)
             stored = True
         except OSError as error:
@@ -61,5 +67,6 @@ class Upload(anywidget.AnyWidget):
         finally:
             self.send({"stored": stored})
 
-    def _path(self, name: str) -> Path:
-        return Path(self._folder.name, Path(name).name)
+    def _path(self, state: str, name: str) -> Path:
+        Path(self._folder.name, state).mkdir(exist_ok=True)
+        return Path(self._folder.name, state, Path(name).name)

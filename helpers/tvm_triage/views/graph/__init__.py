@@ -12,7 +12,6 @@ from tvm_triage.views.graph.marks import (
     HIDDEN_FAULT,
     Marks,
     first_wrong_node,
-    hides_the_fault,
     marked,
     of_errors,
     of_finding,
@@ -29,6 +28,7 @@ _LIMIT = 40
 _FINDING_LIMIT = 14
 _DRAWN_WHOLE = 7
 _DESCRIBED = 8
+_BY_WEIGHT = ("culprit", "fault", "far", "over", "alike", "chain", "suspect", "near", "exact")
 
 
 def show_graph(
@@ -60,7 +60,7 @@ def show_errors(graph: Graph, numerics: Numerics, *, depth: int = 2, limit: int 
     """Draw the graph around the first wrong node, coloured by each node's error as a multiple of the tolerance."""
     marks = of_errors(numerics)
     note = "Errors are multiples of the tolerance: above 1× is a mismatch."
-    note += f" {HIDDEN_FAULT}" if hides_the_fault(numerics) else ""
+    note += f" {HIDDEN_FAULT}" if numerics.hides_fault else ""
     return show_marked(graph, marks, first_wrong_node(graph, marks), depth, limit, note)
 
 
@@ -76,7 +76,7 @@ def show_marked(graph: Graph, marks: Marks, centre: Sequence[str], depth: int, l
     centre = [name for name in dict.fromkeys(centre) if name in graph.position]
     whole = not centre or len(graph.nodes) <= _DRAWN_WHOLE
     shown = neighbourhood(graph, [*centre, *graph.names] if whole else centre, depth, limit)
-    words = _described(graph, shown, marks)
+    words = ". ".join(filter(None, [_described(graph, shown, marks), note]))
     drawn = picture(place(compose(graph, shown, marks, drawable)), words)
     if len(shown) == len(graph.nodes):
         return View(part("figure", drawn, "", note), words)
@@ -97,7 +97,10 @@ def _known(graph: Graph, names: Iterable[str]) -> list[str]:
 
 
 def _described(graph: Graph, shown: list[str], marks: Marks) -> str:
-    parts = [f"{one_line(name, 80)} ({graph.node(name).op}): {marks[name].tag}" for name in shown if name in marks]
+    names = [name for name in shown if name in marks]
+    if len(names) > _DESCRIBED:  # What the picture stresses must not be what the text leaves out.
+        names.sort(key=lambda name: _BY_WEIGHT.index(marks[name].kind))
+    parts = [f"{one_line(name, 80)} ({graph.node(name).op}): {marks[name].tag}" for name in names]
     if len(parts) > _DESCRIBED:
         parts[_DESCRIBED:] = [f"{len(parts) - _DESCRIBED} more marked"]
     return "; ".join([f"Graph, {len(shown):,} of {counted(len(graph.nodes), 'node')}", *parts])

@@ -1,7 +1,7 @@
 """The marks on nodes. Each mark has a label as well as a colour."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -55,12 +55,6 @@ def of_errors(numerics: Numerics) -> Marks:
     """Mark each node by the error of its worst output."""
     measured = [error for error in numerics.errors if size(error) is not None]
     return {error.node: _graded(error) for error in sorted(measured, key=lambda error: (error.wrong, size(error)))}
-
-
-def hides_the_fault(numerics: Numerics, culprits: Sequence[str] = ()) -> bool:
-    """Return whether a result is wrong although all measured nodes look right, or all these culprits do."""
-    errors = [error for error in numerics.errors if error.node in culprits or not culprits]
-    return bool(numerics.sample and errors) and all((size(error) or 0) <= 1 for error in errors)
 
 
 def first_wrong_node(graph: Graph, errors: Marks) -> list[str]:
