@@ -194,6 +194,7 @@ def test_the_workbench_takes_a_pasted_script_and_says_what_is_missing():
     bench.script.text.value = NET.replace("    ", "\xa0" * 4) + "run(mod)\nprint('0%\\r<b>ready')"
     bench.run.click()
     bench.wait()
+    assert not widget_page(bench.alert).text
     assert (bench.report.verdict, bench.report.diagnosis.model_name) == ("healthy", "the pasted script")
     assert widget_page(bench.printed).text == "What the script printed <b>ready"
 
