@@ -134,7 +134,7 @@ def _compared(
 
 def _is_as_written(record: Record, start: Start, probes: ScriptProbes) -> bool:
     """Return False if TVM's own code may have made this model. A right build of it then does not clear TVM."""
-    is_first = start is record.starts[0] and not start.passes_done and not start.is_scheduled
+    is_first = start is record.starts[0] and not start.may_follow_passes and not start.is_scheduled
     return not start.is_module or (is_first and not probes.maker.script.generates_ir)
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from tvm_triage.formats.registry import FORMATS
 from tvm_triage.runtime.toolchains import own
 
 BUILD_CALLS = {"build", "compile", "create_executor", "jit"}
-GENERATORS = {"frontend", "topi", "te", "emit_te", "call_te", "create_prim_func", "load_json"}
+GENERATORS = re.compile(r"frontend|topi|(emit_|call_)?te|create_prim_func|load_json|training|rewrite\w*|bind_\w+")
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Script:
     module: str | None = None
     """The module that is run, as by `python -m`. `path` is then its file, or the first file among its arguments."""
     generates_ir: bool = False
-    """Whether it may let one of TVM's frontends or TOPI write its module."""
+    """Whether it may let TVM write its module: a frontend, TOPI or a rewrite."""
 
     @property
     def framework(self) -> str | None:
@@ -98,7 +99,7 @@ def script_at(
             words_used |= {getattr(node, "attr", ""), *(word for name in names for word in name.split("."))}
     words = tuple(map(str, arguments))
     script = Script(path, path.name, words, folder, import_folder, frozenset(imports), builds, _defines_tests(path))
-    return replace(script, generates_ir=bool(words_used & GENERATORS))
+    return replace(script, generates_ir=any(map(GENERATORS.fullmatch, words_used)))
 
 
 def _folder(cwd: PathLike) -> Path:

@@ -28,6 +28,7 @@ from .tracer import Tracer, printed, shortened
 def preload() -> None:
     backend_named(dialect()).preload()
     frontend_named("onnx").preload()
+    importlib.import_module(".programs", __package__)  # With the evaluator.
 
 
 def preload_for_metal() -> None:

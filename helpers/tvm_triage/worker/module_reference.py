@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,14 @@ from .arrays import Value
 from .evaluate.graph import Evaluation, evaluate_module
 from .events import Events
 from .protocol import Parameter, ProgramJob, Unchecked
+from .recipe import execute
 
 
 class ModuleEvaluator:
     def __init__(self, mod: Any, job: ProgramJob, events: Events) -> None:
         self._mod, self._job, self._events = mod, job, events
+        with suppress(Exception):  # Then only a call of one of its functions has no value.
+            execute(job.setup, {})
 
     def __call__(self, inputs: dict[str, Value]) -> Value:
         result, unchecked = self._evaluate(inputs)
@@ -22,7 +26,7 @@ class ModuleEvaluator:
             return _in_dtypes_of(result, self._evaluate(inputs, in_float64=True).result)
         if unchecked and not self._job.perturb:
             names = tuple(name[len("relax.") :] if name.startswith("relax.") else name for name in unchecked)
-            external = tuple(name for name in names if "packed" in name)
+            external = tuple(name for name in unchecked if name in names and self._job.model.frontend == "relax")
             is_random = external and not _are_equal(result, self._evaluate(inputs).result)
             self._events.emit(Unchecked(names, external if is_random else ()))
         return result

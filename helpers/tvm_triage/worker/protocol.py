@@ -25,7 +25,7 @@ UNKNOWN = "?"
 Dim = Union[int, str]
 """A size, the name of a symbolic dimension, or UNKNOWN."""
 CALLS = "calls"
-"""A Relax node that calls a function has this attribute. Its value is the kind of call, such as call_tir."""
+"""A Relax node that calls a function has this attribute. Its value is that function's name."""
 Step = Literal["import", "build", "load", "run"]
 
 
@@ -259,6 +259,8 @@ class ProgramJob(Job):
     """For "disguise", with `dropped`. The new values are the job's inputs, and the old ones become its outputs."""
     dropped: tuple[str, ...] = ()
     in_float64: bool = False
+    setup: Code = Code()
+    """The script's changes to TVM. The module may call a function that they register."""
 
 
 # Events

@@ -22,6 +22,7 @@ from tvm_triage.runtime.processes import WorkerSpec
 from tvm_triage.worker.arrays import Value
 from tvm_triage.worker.disguise import Disguise
 from tvm_triage.worker.protocol import (
+    Code,
     Disguised,
     GraphRead,
     ModelSource,
@@ -48,6 +49,7 @@ class ProgramFile:
         self.entry: str | None = None
         self.parameters: tuple[Parameter, ...] = ()
         self.uncalled: tuple[str, ...] = ()
+        self.setup = Code()
 
     def read_graph(self, entry: str | None = None) -> Graph:
         """Read the file. This also sets `reference_name`, `warnings`, `entry`, `parameters` and `uncalled`."""
@@ -109,6 +111,7 @@ class ProgramFile:
 
     def disguised_ir(self, saved: str, disguise: Disguise) -> "ProgramFile":
         file = ProgramFile(self.format, self.name, self._worker, ".json")
+        file.setup = self.setup
         with scratch.writing():
             file.path.write_text(SavedIr(saved).disguised(disguise), encoding="utf-8")
         return file
@@ -136,7 +139,9 @@ class ProgramFile:
         backend = self.format.backend
         recipe = backend.plainest_recipe(self.format.importer(job.model, backend, {}))
         try:
-            with run_job(self._worker, replace(job, recipe=recipe), inputs, timeout=TIMEOUT_SECONDS) as result:
+            with run_job(
+                self._worker, replace(job, recipe=recipe, setup=self.setup), inputs, timeout=TIMEOUT_SECONDS
+            ) as result:
                 yield result
         except MissingPackage as error:
             if not isinstance(self.format, FrameworkFormat):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tvm_triage.backends.build import Build
+from tvm_triage.backends.script_passes import needs_of
 from tvm_triage.errors import InputError
 from tvm_triage.files import as_path
 from tvm_triage.formats.finite import with_finite_outputs
@@ -33,6 +34,7 @@ def load_program(
 ) -> ProgramModel:
     worker = WorkerSpec.for_tvm(toolchains.resolve(build.toolchain), framework=format_.framework)
     file = copied(format_, source, worker)
+    file.setup = needs_of(build.setup)
     declared = file.read_graph(build.entry)
     framework = format_ if isinstance(format_, FrameworkFormat) else None
     if framework and framework.has_default_shapes and (shapes or inputs is not None):

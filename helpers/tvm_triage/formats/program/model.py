@@ -89,7 +89,9 @@ class ProgramModel(FileModel):
         return SecondReference("the same evaluator in float64", outputs, why_allowed) if self._is_ir else None
 
     def is_random(self, node: Node) -> bool:
-        return super().is_random(node) or (CALLS in node.attributes and node.op in self.reference().random)
+        return super().is_random(node) or (
+            CALLS in node.attributes and node.attributes[CALLS] in self.reference().random
+        )
 
     def value(self, tensor: str) -> Value:
         if self._is_ir and tensor not in self._known and self.graph.tensor(tensor).constant:

@@ -42,8 +42,8 @@ def install(recorder: Recorder, imports: Imports) -> None:
 def _matches(module: ModuleType, functions: str) -> list[tuple[Any, str]]:
     class_name, dot, method = functions.partition(".")
     if dot:
-        owner = vars(module).get(class_name)
-        return [(owner, method)] if inspect.isfunction(getattr(owner, method, None)) else []
+        owners = [owner for name, owner in vars(module).items() if re.fullmatch(class_name, name)]
+        return [(owner, method) for owner in owners if inspect.isfunction(getattr(owner, method, None))]
     names = [
         name for name, value in vars(module).items() if re.fullmatch(functions, name) and not inspect.isclass(value)
     ]

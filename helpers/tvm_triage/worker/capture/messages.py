@@ -76,6 +76,8 @@ class Start:
     """Whether its inputs are matched by name. Otherwise they are matched by position."""
     backend: str = ""
     """Whether the script used Relay or Relax for it, since one TVM can hold both. Empty for TIR."""
+    may_follow_passes: bool = False
+    """The script applied passes before this module was saved. One that is in no record may have made it."""
 
 
 @dataclass(frozen=True)

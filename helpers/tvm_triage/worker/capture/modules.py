@@ -71,4 +71,5 @@ def saved(recorder: Recorder, mod: Any, passes_done: int) -> Start | None:
     path.write_text(tvm.ir.save_json(mod), encoding="utf-8")
     names = parameter_names(functions["main"]) if format_name == "relay" and "main" in functions else ()
     backend = "" if format_name == "tir" else format_name
-    return Start(format_name, str(path), names, passes_done=passes_done, is_module=True, backend=backend)
+    start = Start(format_name, str(path), names, passes_done=passes_done, is_module=True, backend=backend)
+    return replace(start, may_follow_passes=recorder.has_applied_passes)

@@ -16,6 +16,8 @@ from .modules import record_of, remember_module, with_start
 from .recorder import Call, Hook, Recorder, Steps, recorded, remembered
 from .spelling import Speller
 
+PATTERNS = r"[A-Z]\w+Pattern.__init__"
+
 
 def current_context(recorder: Recorder) -> Context:
     context = tvm.transform.PassContext.current()
@@ -33,6 +35,7 @@ def current_target(recorder: Recorder) -> str | None:
 def _apply(recorder: Recorder, call: Call) -> Steps:
     applied, mod = call.arguments().values()
     before, context, target = record_of(recorder, mod), current_context(recorder), current_target(recorder)
+    recorder.has_applied_passes = True
     members = list(_members(recorder, applied))
     sequence = None if len(members) == 1 and members[0] is applied else recorder.number()
     passes, holds_arrays = [], False
@@ -105,6 +108,7 @@ def _with_this_machine(recorder: Recorder, construct: Any) -> Any:
 HOOKS = [
     Hook(r"tvm\.ir\.transform", "Pass.__call__", _watch_pass_classes),
     Hook(r"tvm\.ir\.transform", "PassContext.__init__", remembered),
+    Hook(r"tvm\.(relax\.dpl\.pattern|relax\.transform\.transform|relay\.dataflow_pattern)", PATTERNS, remembered),
     Hook(r"tvm\.target\.target", "Target.__init__", _with_this_machine),
     Hook(r"tvm\.(?!.*\.op\.).*\b(transform|pipeline)\b.*", r"[A-Z]\w+|\w*pipeline|\w+_pass", remembered),
 ]

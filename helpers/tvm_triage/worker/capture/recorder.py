@@ -73,6 +73,7 @@ class Recorder:
         self.job, self.emit, self.endings, self._folder = job, events.emit, endings, events.folder
         self.origins, self.runs = Origins(), RunLog(events)
         self.modules, self.libraries = Memory(), Memory(MOST_LIBRARIES)
+        self.has_applied_passes = False
         self.builds: list[Any] = []
         self.schedules: list[Any] = []
         self.open_calls: dict[int, Call | None] = {}

@@ -54,6 +54,7 @@ class Origins:
 
     def __init__(self) -> None:
         self._by_id: dict[int, Origin] = {}
+        self.pattern_names: dict[int, str] = {}
         self.frames: dict[FrameType, None] = {}
         """A function of the script may define a pass and return it. Its frame still has the definition's names."""
 
@@ -116,7 +117,19 @@ class Speller:
         if isinstance(value, tvm.target.Target):
             text = self._origins.target_text(value)
             return f"tvm.target.Target({json.loads(text) if text.startswith('{') else text!r})"
+        if isinstance(value, tvm.ir.Op):
+            return f"tvm.ir.Op.get({str(value.name)!r})"
+        if kind.__name__.endswith("Pattern") and self._origins.of(value):
+            return self._pattern(value)
         return self._own_definition(value) or self._importable(value) or self._constructed(value)
+
+    def _pattern(self, value: Any) -> str:
+        """A pattern gets a variable, because one that is used twice must match the same expression."""
+        name = self._origins.pattern_names.setdefault(id(value), f"pattern{len(self._origins.pattern_names)}")
+        if name not in self._defined:
+            self._defined.add(name)
+            self._lines.append(f"{name} = {self._constructed(value)}")
+        return name
 
     def _array(self, value: Any) -> str:
         array = np.asarray(value.numpy() if hasattr(value, "numpy") else value)

@@ -145,7 +145,7 @@ class RelaxWalk(Walk):
             unwritten = range(len(inputs), len(inputs) + len(fresh))
             _run_kernel(callee, [*inputs, *fresh, *(sizes[0] if sizes else ())], unwritten)
         except CannotEvaluate:
-            return self.take_from_tvm(_name(callee) or call.op.name, call, arguments, scope)
+            return self.take_from_tvm(_name(callee) or name_of(call.args[0]), call, arguments, scope)
         return tuple(results) if isinstance(declared, TupleType) else results[0]
 
     def in_tvm(self, call: Any, arguments: Sequence[Any], scope: Scope) -> Any:

@@ -6,7 +6,6 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import tvm
 from tvm import relax
 
 from ..backends.relax import MADE_BY, tensor_type
@@ -226,6 +225,7 @@ def _attributes(value: Any) -> dict[str, str]:
     fields = {name: getattr(attrs, name) for name in dir(attrs) if not name.startswith("_")} if attrs else {}
     found = {name: str(part)[:80] for name, part in fields.items() if not callable(part) and name != "id_"}
     callees = (value.op, *value.args)[:2] if isinstance(value, relax.Call) else ()
-    if any(isinstance(callee, (relax.GlobalVar, relax.ExternFunc)) for callee in callees):
-        found[CALLS] = str(value.op.name).rpartition(".")[2] if isinstance(value.op, tvm.ir.Op) else "call"
+    for callee in reversed(callees):
+        if isinstance(callee, (relax.GlobalVar, relax.ExternFunc)):
+            found[CALLS] = name_of(callee) if isinstance(callee, relax.GlobalVar) else str(callee.global_symbol)
     return found
