@@ -11,6 +11,7 @@ from tvm_triage.diagnosis.progress import ProgressReporter
 from tvm_triage.errors import DeviceError
 from tvm_triage.formats.model import Model
 from tvm_triage.probe.case import Case
+from tvm_triage.probe.compare import Difference
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.prober import Prober
 from tvm_triage.runtime.stopping import Stopped
@@ -105,13 +106,15 @@ class DiagnosisState:
     outcome: Outcome = field(default_factory=Outcome)
     """The outcome of the given case, once it `is_probed`."""
     is_probed: bool = False
-    wrong: set[str] = field(default_factory=set)
+    wrong: dict[str, Difference] = field(default_factory=dict)
     """The outputs of the whole model that are wrong."""
     unsearched: Unsearched | None = None
     early_probe: Callable[[], Failing | None] = lambda: None
     """Waits for the probe of the unsearched nodes, if it was started early."""
     every_model_fails: bool = False
     """With the script's opt level and executor, a model of one node fails as the whole model does."""
+    is_quick: bool = False
+    """Only the quick steps were taken."""
     is_limited: bool = False
     """The search for further failures has a time limit of its own."""
     limit_warning: str = ""
@@ -120,6 +123,8 @@ class DiagnosisState:
     """The source of the user's script, if the case came from one."""
     failing_line: int | None = None
     """The line at which the user's script failed."""
+    allowed: list[str] = field(default_factory=list)
+    """The warnings about results that differ where the operator's definition leaves them open."""
     shareable_warnings: list[str] = field(default_factory=list)
     """The warnings without their details. A bundle holds only these."""
 
