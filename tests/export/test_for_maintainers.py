@@ -1,28 +1,22 @@
-"""repro_pass.py and test_repro.py."""
+"""repro_pass.py, test_repro.py and git_bisect.py."""
 
 import ast
 import subprocess
 import sys
-from types import SimpleNamespace
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
 import tvm_triage as tt
 from support import model_of
-from tvm_triage.export.regression import as_test
-from tvm_triage.export.script import Script
-from tvm_triage.probe.outcome import Outcome
-
-CASE = SimpleNamespace(model=SimpleNamespace(graph=SimpleNamespace(nodes=[SimpleNamespace(op="nn.max pool'")])))
+from tvm_triage.export.regression import indented
 
 
-def test_a_script_becomes_a_test_with_the_same_strings_and_checks():
-    text = '# Seen.\nimport tvm\n\ntext = """\na\n  b\n"""\n\nassert text\n'
-    test = as_test(Script(text, ("x.npz",), 9), CASE, Outcome("pass", "error", open_passes=("FuseTIR",)))
-    (function,) = (node for node in ast.parse(test.text).body if isinstance(node, ast.FunctionDef))
-    assert function.name == "test_max_pool_fuse_tir"
-    assert list(map(ast.dump, function.body[1:])) == list(map(ast.dump, ast.parse(text).body[1:]))
-    assert test.text.splitlines()[test.first_check_line - 1] == "    assert text"
+def test_code_is_indented_without_a_change_to_its_strings():
+    code = 'text = """\na\n  b\n"""\n\nassert text\n'
+    (function,) = ast.parse(f"def test():\n{indented(code)}").body
+    assert list(map(ast.dump, function.body)) == list(map(ast.dump, ast.parse(code).body))
 
 
 @pytest.mark.tvm
@@ -39,6 +33,18 @@ def test_one_pass_fails_alone_and_the_test_passes_once_that_pass_is_mended(tmp_p
     assert "onnx" not in local
     assert local in (bundle.folder / "issue.md").read_text()
     assert "test_repro.py" in bundle.files
+
+    def bisect(*arguments):
+        command = [sys.executable, bundle.folder / "git_bisect.py", *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True).returncode
+
+    assert bisect("--build", "true") == bisect() == 128  # There is no checkout; an argument is missing.
+    (tmp_path / "python").mkdir()
+    (tmp_path / "python" / "tvm").symlink_to(Path(find_spec("tvm").origin).parent)
+    assert (bisect("--build", "false"), bisect("--build", "true")) == (125, 1)
+    (bundle.folder / "prepare.py").write_text("def prepare(mod, params):\n    return mod['absent']\n")
+    assert bisect("--build", "true") == 125
     (bundle.folder / "prepare.py").write_text("def prepare(mod, params):\n    return mod\n")
+    assert bisect("--build", "true", "--find-fix") == 1
     ran = subprocess.run([sys.executable, "-m", "pytest", "bug"], cwd=tmp_path, capture_output=True, text=True)
     assert "1 passed" in ran.stdout

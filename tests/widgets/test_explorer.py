@@ -16,7 +16,7 @@ from views.drawn import branching, chain, diagnosis, hostile_diagnosis, widget_p
 
 pytestmark = pytest.mark.slow
 
-TABS = ("Graph", "Netron", "Passes", "Numerics", "Log", "Remedies")
+TABS = ("Graph", "Netron", "Passes", "Numerics", "Source", "Log", "Remedies")
 
 
 def outline_of(graph):

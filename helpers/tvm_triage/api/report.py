@@ -76,7 +76,7 @@ class Report:
         return as_json(self.diagnosis)
 
     def explore(self) -> "Explorer":
-        """Show the report in tabs: graph, Netron, passes, numerics, log and remedies."""
+        """Show the report in tabs: graph, Netron, passes, numerics, source, log and remedies."""
         from tvm_triage.widgets.explorer import Explorer
 
         return Explorer(self.diagnosis, self._state, self.outline(), self.go_on)
@@ -96,7 +96,7 @@ class Report:
         path = writable_path(folder)
         contents = self.bundle_contents(neutral_names, whole_graph)
         path = write_folder(path, "bundle", contents.files)
-        return Bundle(path, tuple(contents.files), contents.reproduced, tuple(contents.notes))
+        return Bundle(path, tuple(contents.files), contents.reproduced, tuple(contents.notes), contents.tests)
 
     def zip_bytes(self, *, neutral_names: bool = False, whole_graph: bool = False) -> bytes:
         """Return the files of save() as a zip archive."""

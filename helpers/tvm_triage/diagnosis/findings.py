@@ -16,6 +16,7 @@ from tvm_triage.search.opinion import SecondOpinion
 from tvm_triage.search.oracle import Step
 from tvm_triage.search.passes import PassBisection
 from tvm_triage.search.schedules import ScheduleBisection
+from tvm_triage.search.source import Place
 from tvm_triage.search.trigger import Trigger
 
 
@@ -68,6 +69,8 @@ class Finding:
     """One statement on each line."""
     trigger: Trigger | None = None
     """None if no neighbour of the reduced model was tried. The explanation holds its sentences."""
+    source: list[Place] = field(default_factory=list)
+    """Where in TVM the fix may belong, the likeliest place first."""
     remedies: list[Remedy] = field(default_factory=list)
     passes: PassBisection | None = None
     trace: Trace | None = None

@@ -8,6 +8,7 @@ from itertools import product, takewhile
 from typing import Generic, TypeVarTuple
 
 from tvm_triage.diagnosis import analyse, edge_values, inside_kernel, locate, on_host, other_functions, validity
+from tvm_triage.diagnosis.causes.place import find_place, may_be_in_tvm
 from tvm_triage.diagnosis.conclusion import show_so_far
 from tvm_triage.diagnosis.fixes.remedies import complete_remedies, try_remedies
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
@@ -107,6 +108,7 @@ STEPS: tuple[ModelStep | FailureStep | FromHereOn, ...] = (
     FromHereOn(locate.probing_the_rest_early),
     FailureStep("shrinking tensors", analyse.shrink, analyse.can_shrink),
     FailureStep("reducing the kernel", inside_kernel.look_inside_kernel, inside_kernel.has_kernel),
+    FailureStep("finding the place in TVM", find_place, may_be_in_tvm),
     FailureStep("checking in a new process", analyse.check_again, analyse.can_check_again),
     ModelStep("reading the log", analyse.keep_log, analyse.has_log, quick=True),
     FromHereOn(_time_limit),

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 from tvm_triage.backends import backend_of
 from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
+from tvm_triage.diagnosis.history import histories
 from tvm_triage.formats.graph import Graph
 from tvm_triage.logs.records import Log
 from tvm_triage.probe.outcome import PASSED
 from tvm_triage.runtime.toolchains import ToolchainInfo
 from tvm_triage.search.kernels import Kernel
 from tvm_triage.search.schedules import ScheduleBisection
+from tvm_triage.search.source import Place
 from tvm_triage.search.trigger import Trigger
 from tvm_triage.wording import listed, printable
 from tvm_triage.worker.log import IMPORTER
@@ -20,6 +22,7 @@ from tvm_triage.worker.log import IMPORTER
 SCHEMA = 1
 WIDTH = 110
 REMEDY_KEYS = ("title", "kind", "verified", "checked", "result", "code", "file", "partial")
+PLACE_KEYS = ("file", "function", "line", "url", "why", "confidence")
 
 
 class Field(NamedTuple):
@@ -44,7 +47,9 @@ def summary(diagnosis: Diagnosis) -> str:
     if diagnosis.verdict == "healthy":
         lines += textwrap.wrap(printable(untested(diagnosis)), WIDTH)
     for finding in diagnosis.findings:
-        lines += paragraph(_finding_fields(finding))
+        lines += paragraph(
+            [*_finding_fields(finding), *(Field("version", str(h)) for h in histories(finding, diagnosis))]
+        )
     lines += paragraph(_log_fields(diagnosis))
     lines += paragraph([Field("warning", warning) for warning in diagnosis.warnings])
     lines += paragraph([Field("skipped", sentence) for sentence in diagnosis.not_checked])
@@ -88,7 +93,10 @@ def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
         "toolchain": diagnosis.toolchain and str(diagnosis.toolchain),
         "reference": diagnosis.reference,
         "log": diagnosis.log and _log_json(diagnosis.log),
-        "findings": [_finding_json(finding, diagnosis.graph) for finding in diagnosis.findings],
+        "findings": [
+            _finding_json(finding, diagnosis.graph) | _history_json(finding, diagnosis)
+            for finding in diagnosis.findings
+        ],
     }
 
 
@@ -122,7 +130,16 @@ def _finding_json(finding: Finding, graph: Graph) -> dict[str, Any]:
         "explanation": finding.explanation,
         "trigger": [asdict(row) for row in trigger.conditions],
         "does_not_matter": [asdict(row) for row in trigger.does_not_matter],
+        "source": [{key: getattr(place, key) for key in PLACE_KEYS} for place in finding.source],
         "remedies": [{key: getattr(remedy, key) for key in REMEDY_KEYS} for remedy in finding.remedies],
+    }
+
+
+def _history_json(finding: Finding, diagnosis: Diagnosis) -> dict[str, str | None]:
+    found = histories(finding, diagnosis)
+    return {
+        "fixed_in": next((history.passing.version for history in found if history.is_fixed), None),
+        "new_in": next((history.failing.version for history in found if not history.is_fixed), None),
     }
 
 
@@ -157,6 +174,7 @@ def _finding_fields(finding: Finding) -> list[Field]:
         Field("outputs", f"wrong: {listed(finding.wrong_outputs)}" if finding.wrong_outputs else None),
         Field("message", finding.message),
         Field("why", finding.explanation),
+        *map(_place_field, finding.source),
         *map(_remedy_field, finding.remedies),
     ]
 
@@ -187,6 +205,10 @@ def _log_json(log: Log) -> dict[str, Any]:
         "last_operators": list(log.last_operators),
         "last_operators_source": log.last_lowered and log.last_lowered.source,
     }
+
+
+def _place_field(place: Place) -> Field:
+    return Field("where", f"{place} ({place.confidence})\n{place.why}", place.url or "")
 
 
 def _remedy_field(remedy: Remedy) -> Field:

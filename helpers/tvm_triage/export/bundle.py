@@ -4,10 +4,12 @@ import copy
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 from tvm_triage.diagnosis.findings import Diagnosis
-from tvm_triage.diagnosis.state import DiagnosisState
+from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
+from tvm_triage.errors import InputError
 from tvm_triage.export import stored
 from tvm_triage.export.anonymise import Anonymised, PartKind, anonymise
 from tvm_triage.export.issue import cautions, issue_text
@@ -15,14 +17,16 @@ from tvm_triage.export.kernel import add_kernel
 from tvm_triage.export.markdown import code, plain
 from tvm_triage.export.names import Names, NeutralNames
 from tvm_triage.export.notebook import notebook_text
-from tvm_triage.export.regression import TEST
+from tvm_triage.export.regression import TEST, Regression
 from tvm_triage.export.reproduction import Reproduction, reproduce
 from tvm_triage.export.script import data_files
 from tvm_triage.export.shareable import Sharing
+from tvm_triage.export.trial import Trial, run_tests
 from tvm_triage.paths import Scrubber
 from tvm_triage.probe.case import Case
 from tvm_triage.runtime import toolchains
 from tvm_triage.search.choices import choices_in
+from tvm_triage.search.source import Patch
 from tvm_triage.views.report import page
 from tvm_triage.wording import counted, listed, printable
 
@@ -36,7 +40,7 @@ NOT_REWRITTEN = (
     "The failure was not seen in a rewritten copy of the reduced model. "
     "So that model has your weights, names, attributes and source locations."
 )
-LONGEST_LABEL = 80
+LONGEST_LABEL, MOST_NEIGHBOURS = 80, 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,6 +52,15 @@ class Bundle:
     reproduced: bool | None
     """None if no script was run."""
     notes: tuple[str, ...]
+    _tests: tuple[Case, Regression] | None = None
+
+    def run_tests(self, patch: Patch | None = None) -> Trial:
+        """Run test_repro.py as it was saved. `patch` is from a place of the finding: `place.patched(old, new)`."""
+        if self._tests is None:
+            raise InputError(f"This bundle has no {TEST}.")
+        if not isinstance(patch, Patch | None):
+            raise InputError("A patch is made from a place in TVM: report.finding.source[0].patched(old, new).")
+        return run_tests(*self._tests, patch)
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -66,6 +79,7 @@ class Contents:
     files: dict[str, bytes] = field(default_factory=dict)
     reproduced: bool | None = None
     notes: list[str] = field(default_factory=list)
+    tests: tuple[Case, Regression] | None = None
 
     def add(self, name: str, text: str) -> None:
         self.files[name] = text.encode(errors="backslashreplace")
@@ -82,19 +96,21 @@ def gather(state: DiagnosisState, *, neutral_names: bool = False, whole_graph: b
         build = cases[0].case.build
         case = replace(cases[0].case, build=replace(stored.with_each_text(build, scrub), toolchain=build.toolchain))
         data, values = data_files(case, cases[0].outcome), scrub(_values_note(cases, names))
-        reproduction = _reproduction(case, cases[0], diagnosis, data, scrub)
+        reproduction = _reproduction(case, cases[0], state.searches[0], diagnosis, data, scrub)
     if cases and state.diagnosis.findings[0].kernel and (kernel := add_kernel(state, diagnosis.findings[0], cases[0])):
         contents.add(kernel.name, scrub(kernel.text))
         contents.notes.append(f"{kernel.name} reproduced the failure with the reduced kernel alone.")
     if reproduction:
         contents.reproduced = reproduction.reproduced
+        contents.tests = (case, reproduction.test) if reproduction.test else None
         for script in reproduction.scripts:
             contents.add(script.name, script.text)
-        contents.files |= reproduction.local_files
+        contents.files |= reproduction.local_files | (reproduction.test.files if reproduction.test else {})
         is_beside = toolchains.resolve(state.case.build.toolchain).command == [sys.executable]
         contents.add("repro.ipynb", notebook_text(diagnosis, reproduction, is_beside))
     if diagnosis.findings:
-        contents.add("issue.md", issue_text(diagnosis, reproduction, list(data), values))
+        wrong = cases[0].outcome.judgement.wrong if cases else []
+        contents.add("issue.md", issue_text(diagnosis, reproduction, list(data), values, next(iter(wrong), None)))
     notes = [*_status(diagnosis, reproduction), *contents.notes, values, *_extent(state, diagnosis, names, cases)]
     contents.notes = list(filter(None, notes))
     contents.add("report.html", page(diagnosis))
@@ -123,13 +139,21 @@ def _known_paths(case: Case) -> list[str]:
 
 
 def _reproduction(
-    case: Case, anonymised: Anonymised, diagnosis: Diagnosis, data: dict[str, bytes], scrub: Scrubber
+    case: Case,
+    anonymised: Anonymised,
+    search: FailureSearch,
+    diagnosis: Diagnosis,
+    data: dict[str, bytes],
+    scrub: Scrubber,
 ) -> Reproduction | None:
     """The script is run as it is shared, so if it needed a path that was taken out, the bundle says that it fails."""
     if diagnosis.toolchain is None or case.build.command:
         return None
     outcome = anonymised.outcome
-    made = reproduce(case, replace(outcome, message=scrub(outcome.message)), diagnosis.toolchain, data)
+    # What a script registers with TVM cannot be registered again for a second test.
+    is_alone = outcome.symptom == "hang" or case.build.setup
+    neighbours = () if is_alone else islice(search.failing_neighbours(case), MOST_NEIGHBOURS)
+    made = reproduce(case, replace(outcome, message=scrub(outcome.message)), diagnosis.toolchain, data, neighbours)
     return replace(made, result=scrub(made.result))
 
 
@@ -146,7 +170,10 @@ def _what_ran(reproduction: Reproduction) -> Iterator[str]:
     yield reproduction.result
     if reproduction.local:
         yield f"{reproduction.local.name} reproduced it with one pass alone."
-    yield f"{TEST} fails in the same way." if reproduction.test else f"{TEST} is left out: it did not fail that way."
+    if test := reproduction.test:
+        yield f"{TEST} fails in the same way. {test.extent}"
+    else:
+        yield f"{TEST} is left out: it did not fail that way."
 
 
 def _values_note(cases: list[Anonymised], names: Names) -> str:

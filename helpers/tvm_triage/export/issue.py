@@ -3,27 +3,40 @@
 import shlex
 from collections.abc import Iterator
 
+import numpy as np
+
 from tvm_triage.backends import backend_of
 from tvm_triage.backends.targets import board_title
 from tvm_triage.diagnosis.findings import Diagnosis, Finding
+from tvm_triage.diagnosis.history import history_by
 from tvm_triage.export.markdown import block, code, plain
 from tvm_triage.export.reproduction import Reproduction
+from tvm_triage.formats.model import type_of
+from tvm_triage.probe.compare import Difference
 from tvm_triage.wording import counted, listed
 from tvm_triage.worker.target_messages import ADDRESS, KEY
 
 LONGEST_TRACE = 12_000  # GitHub takes 65,536 characters in all.
-LONGEST_LINE = 240
+LONGEST_LINE, MOST_VALUES = 240, 64
 PLACES = {"import": "on import", "codegen": "in code generation", "run": "at run time"}
 SYMPTOMS = {"error": "error", "crash": "crash", "hang": "hang", "mismatch": "wrong result"}
 
 
-def issue_text(diagnosis: Diagnosis, reproduction: Reproduction | None, files: list[str], values: str) -> str:
+def issue_text(
+    diagnosis: Diagnosis,
+    reproduction: Reproduction | None,
+    files: list[str],
+    values: str,
+    wrong: Difference | None = None,
+) -> str:
+    """`wrong` is the first wrong output of the shared model."""
     finding = diagnosis.findings[0]
+    expected, actual = _values(wrong) if wrong else ("", "")
     paragraphs = [
         *(f"> **{caution}**" for caution in map(plain, cautions(diagnosis, reproduction))),
         f"# {title(diagnosis)}",
-        *("### Expected behavior", _expected(diagnosis)),
-        *("### Actual behavior", *_actual(diagnosis, finding)),
+        *("### Expected behavior", _expected(diagnosis), expected),
+        *("### Actual behavior", block(finding.message), actual, *_actual(diagnosis, finding)),
         *("### Environment", "\n".join(f"- {line}" for line in _environment(diagnosis))),
         *("### Steps to reproduce", *_steps(diagnosis, reproduction, files), plain(values)),
         *("### Triage", "\n".join(f"* {label}" for label in _labels(diagnosis))),
@@ -38,9 +51,9 @@ def cautions(diagnosis: Diagnosis, reproduction: Reproduction | None) -> Iterato
         yield "The model or its inputs are at fault, not TVM. Do not file this with TVM."
     for remedy in finding.remedies:
         if (other := remedy.toolchain) and remedy.checked:
-            is_newer = toolchain and other.release > toolchain.release
-            got = _got_to(remedy.checked)
-            which, advice = ("A newer", " It may be fixed already.") if is_newer else ("Another", "")
+            got, history = _got_to(remedy.checked), history_by(remedy, finding, toolchain)
+            which = "A newer" if toolchain and other.release > toolchain.release else "Another"
+            advice = f" {history}" if history else ""
             yield f"{which} installed TVM has no such failure: {other}; there the model {got}.{advice}"
     if toolchain and toolchain.vendor:
         yield (
@@ -66,7 +79,9 @@ def title(diagnosis: Diagnosis) -> str:
     place = f"in {finding.pass_name}" if finding.pass_name else PLACES.get(finding.stage, "")
     if finding.symptom == "mismatch" and finding.cured_by_disabling:
         place = f"from {listed(finding.cured_by_disabling)}"
-    words = f"{operators}: {SYMPTOMS[finding.symptom]} {place if toolchain else 'of the check command'}"
+    conditions = finding.trigger.conditions if finding.trigger else ()
+    trigger = next((condition.fails[0] for condition in conditions if condition.fails and condition.passes), "")
+    words = f"{operators}: {SYMPTOMS[finding.symptom]} {place if toolchain else 'of the check command'} {trigger}"
     return f"[Bug]{f'[{backend_of(toolchain).title}]' if toolchain else ''} {plain(words)}"
 
 
@@ -85,7 +100,6 @@ def _expected(diagnosis: Diagnosis) -> str:
 
 
 def _actual(diagnosis: Diagnosis, finding: Finding) -> Iterator[str]:
-    yield block(finding.message)
     nodes = listed(f"{code(name)} ({plain(diagnosis.graph.node(name).op)})" for name in finding.culprits)
     first_bad = finding.passes and finding.passes.first_bad
     facts = {
@@ -98,6 +112,8 @@ def _actual(diagnosis: Diagnosis, finding: Finding) -> Iterator[str]:
     }
     yield "\n".join(f"- {label}: {fact}" for label, fact in facts.items() if fact)
     yield from map(plain, finding.explanation.splitlines())
+    yield from _neighbours(finding)
+    yield from _places(finding)
     if finding.schedule and finding.schedule.diff:
         yield from ("The first bad step makes this change:", block(finding.schedule.diff, "diff"))
     if finding.kernel and finding.function:
@@ -111,6 +127,38 @@ def _actual(diagnosis: Diagnosis, finding: Finding) -> Iterator[str]:
             yield block(remedy.code, "python") if remedy.code else ""
     if further := len(diagnosis.findings) - 1:
         yield f"The script shows this failure alone; `report.html` describes {counted(further, 'further one')}."
+
+
+def _values(wrong: Difference) -> tuple[str, str]:
+    """Return the expected and the actual output. numpy shortens a large one."""
+    texts = [
+        f"{wrong.tensor}: {type_of(value)}\n{np.array2string(value, threshold=MOST_VALUES, separator=', ')}"
+        for value in (wrong.expected, wrong.actual)
+    ]
+    return block(texts[0]), block(texts[1])
+
+
+def _neighbours(finding: Finding) -> Iterator[str]:
+    if rows := finding.trigger.rows if finding.trigger else ():
+        table = [("Changed", "Fails", "Passes", "Fails in another way"), ("---",) * 4]
+        for row in rows:
+            cells = ((row.aspect,), row.fails, row.passes, row.fails_otherwise)
+            table.append(tuple("; ".join(map(plain, cell)) for cell in cells))
+        width = 4 if any(row.fails_otherwise for row in rows) else 3
+        yield "One thing of the reduced model was changed at a time:"
+        yield "\n".join(f"| {' | '.join(cells[:width])} |" for cells in table)
+
+
+def _places(finding: Finding) -> Iterator[str]:
+    lines = []
+    for number, place in enumerate(finding.source, 1):
+        position = place.position and (
+            f"[{code(place.position)}]({place.link})" if place.link else code(place.position)
+        )
+        names = " in ".join(filter(None, (place.function and code(place.function), position)))
+        lines.append(f"{number}. {names} ({place.confidence}). {plain(place.why)}")
+    if lines:
+        yield from ("Where the fix may belong. No change of these places was tried:", "\n".join(lines))
 
 
 def _shortened(trace: str) -> str:
@@ -167,7 +215,11 @@ def _for_maintainers(reproduction: Reproduction) -> Iterator[str]:
         if not local.needs and len(local.text) <= LONGEST_TRACE:
             yield f"<details><summary>{local.name}</summary>\n\n{block(local.text, 'python')}\n\n</details>"
     if reproduction.test:
-        yield f"The attached {code(reproduction.test.name)} is the first script as a regression test. It fails today."
+        test = reproduction.test
+        beside = f" It reads {listed(map(code, test.files), most=len(test.files))}." if test.files else ""
+        yield f"The attached {code(test.script.name)} is a regression test that fails today. {test.extent}{beside}"
+    if reproduction.bisect:
+        yield f"The attached {code(reproduction.bisect.name)} runs that test for {code('git bisect run')}."
 
 
 def _labels(diagnosis: Diagnosis) -> Iterator[str]:

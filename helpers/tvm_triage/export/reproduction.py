@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from tvm_triage.export.git_bisect import bisect_script
 from tvm_triage.export.local_reproducer import local_scripts
-from tvm_triage.export.regression import RUNNER, TEST, as_test
+from tvm_triage.export.regression import Regression, regression, runner
 from tvm_triage.export.script import SCRIPT, Script, write_script
 from tvm_triage.logs.message import key_lines, whole_key_lines
 from tvm_triage.probe.case import Case
@@ -17,8 +18,10 @@ from tvm_triage.runtime.exit_status import describe_status
 from tvm_triage.runtime.parallel import in_order
 from tvm_triage.runtime.scripts import ScriptResult
 from tvm_triage.runtime.toolchains import ToolchainInfo
+from tvm_triage.search.oracle import Failing
 
 SECONDS_TO_START, TIMES_THE_PROBE = 180, 5
+START = "run_test.py"
 SESSION_DIED = re.compile(r"kShutdown|Channel closes|Connection reset|Broken pipe")
 
 Candidate = tuple[Script, dict[str, bytes]]
@@ -32,17 +35,24 @@ class Reproduction:
     """None if it was not run."""
     result: str
     """A sentence on what happened."""
-    test: Script | None = None
+    test: Regression | None = None
     local: Script | None = None
     """The failing pass alone, if that is enough."""
     local_files: dict[str, bytes] = field(default_factory=dict)
+    bisect: Script | None = None
 
     @property
     def scripts(self) -> list[Script]:
-        return [script for script in (self.script, self.local, self.test) if script]
+        return [script for script in (self.script, self.local, self.test and self.test.script, self.bisect) if script]
 
 
-def reproduce(case: Case, failure: Outcome, info: ToolchainInfo, files: dict[str, bytes]) -> Reproduction:
+def reproduce(
+    case: Case,
+    failure: Outcome,
+    info: ToolchainInfo,
+    files: dict[str, bytes],
+    neighbours: Iterable[tuple[str, Failing]],
+) -> Reproduction:
     for reader in case.model.bundle_readers(toolchains.resolve(case.build.toolchain)):
         script = write_script(case, failure, info, reader)
         if failure.out_of_memory:
@@ -51,7 +61,8 @@ def reproduce(case: Case, failure: Outcome, info: ToolchainInfo, files: dict[str
         ran = _run(script, needed, case, failure)
         if _fails_the_same_way(script, ran, failure, case):
             result = f"{SCRIPT} reproduced the failure in a fresh process."
-            return _with_scripts_for_maintainers(Reproduction(script, True, result), needed, case, failure)
+            test = regression(Failing(case.nodes, case, failure), reader, neighbours, info)
+            return _with_scripts_for_maintainers(Reproduction(script, True, result), test, needed, case, failure)
     return Reproduction(script, False, f"{SCRIPT} did NOT reproduce the failure in a fresh process. {_ending(ran)}")
 
 
@@ -66,28 +77,31 @@ def checked_script(case: Case, failure: Outcome, info: ToolchainInfo) -> Script 
 
 
 def _with_scripts_for_maintainers(
-    made: Reproduction, needed: dict[str, bytes], case: Case, failure: Outcome
+    made: Reproduction, test: Regression, needed: dict[str, bytes], case: Case, failure: Outcome
 ) -> Reproduction:
-    """Each is kept only if it fails in the same way."""
+    """Each is kept only if it fails in the same way. Of the tests the first is run, and probes have run the others."""
 
     def first_failing(candidates: Iterable[Candidate]) -> Candidate | tuple[None, dict[str, bytes]]:
         for script, files in candidates:
-            if _fails_the_same_way(script, _run(script, files, case, failure), failure, case):
+            start = runner(test.tests[0]) if script is test.script else None
+            if _fails_the_same_way(script, _run(script, files, case, failure, start), failure, case):
                 return script, files
         return None, {}
 
-    tests = [(as_test(made.script, case, failure), needed)]
     single_passes = local_scripts(case, failure, needed | {SCRIPT: made.script.text.encode()}, _timeout(failure))
-    candidates: list[Iterable[Candidate]] = [tests, single_passes]
-    (test, _), (local, files) = (found for _, found in in_order(first_failing, candidates))
-    return replace(made, test=test, local=local, local_files=files)
+    candidates: list[Iterable[Candidate]] = [[(test.script, test.files)], single_passes]
+    (tested, _), (local, files) = (found for _, found in in_order(first_failing, candidates))
+    bisect = tested and bisect_script(test.tests[0], case, failure, _timeout(failure))
+    return replace(made, test=test if tested else None, local=local, local_files=files, bisect=bisect)
 
 
-def _run(script: Script, files: dict[str, bytes], case: Case, failure: Outcome) -> ScriptResult:
-    start = {"run_test.py": RUNNER.encode()} if script.name == TEST else {}
-    given = files | {script.name: script.text.encode()} | start
+def _run(
+    script: Script, files: dict[str, bytes], case: Case, failure: Outcome, start: str | None = None
+) -> ScriptResult:
+    """`start` is code to run in place of the script."""
+    given = files | {script.name: script.text.encode()} | ({START: start.encode()} if start else {})
     session_seconds = failure.seconds + 1 if failure.symptom == "hang" else None  # A hang holds a board that long.
-    return run_script_of(case, given, next(iter(start), script.name), _timeout(failure), session_seconds)
+    return run_script_of(case, given, START if start else script.name, _timeout(failure), session_seconds)
 
 
 def _timeout(failure: Outcome) -> float:

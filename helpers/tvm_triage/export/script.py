@@ -9,7 +9,7 @@ from tvm_triage.probe.case import Case
 from tvm_triage.probe.judge import leaves
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.runtime.toolchains import ToolchainInfo
-from tvm_triage.worker.protocol import Code
+from tvm_triage.worker.protocol import Code, Step
 
 SCRIPT, PREPARE, INPUTS, EXPECTED = "repro.py", "prepare.py", "inputs.npz", "expected.npz"
 WRONG = "TVM's result is wrong"
@@ -39,15 +39,9 @@ def data_files(case: Case, failure: Outcome) -> dict[str, bytes]:
 
 
 def write_script(case: Case, failure: Outcome, toolchain: ToolchainInfo, reader: Reader) -> Script:
-    recipe, inputs, expected = case.recipe(), ArrayFile(INPUTS), ArrayFile(EXPECTED)
-    sections = [watchdog(failure), reader.code + recipe.convert]
-    if failure.last_step != "import":
-        sections.append(recipe.target + recipe.build)
-    if failure.last_step in ("load", "run"):
-        sections[-1] += recipe.device + recipe.load
-    if failure.last_step == "run":
-        sections.append(inputs_code(case, inputs) + recipe.run)
-    text = assembled(_heading(failure, toolchain), sections)
+    inputs, expected = ArrayFile(INPUTS), ArrayFile(EXPECTED)
+    sections = [watchdog(failure), *sections_up_to(failure.last_step, case, reader, inputs)]
+    text = assembled(heading(failure, toolchain), sections)
     checks = "\n" + "\n".join(_assertions(case, failure, expected)) + "\n" if failure.symptom == "mismatch" else ""
     needs = [*reader.files, *(file.name for file in (inputs, expected) if file.is_read)]
     if case.build.prepare is not None and failure.last_step != "import":
@@ -55,14 +49,26 @@ def write_script(case: Case, failure: Outcome, toolchain: ToolchainInfo, reader:
     return Script(text + checks, tuple(needs), text.count("\n") + 1 if checks else 0)
 
 
-def assembled(heading: list[str], sections: list[Code]) -> str:
+def sections_up_to(last_step: Step, case: Case, reader: Reader, inputs: ArrayFile) -> list[Code]:
+    recipe = case.recipe()
+    sections = [reader.code + recipe.convert]
+    if last_step != "import":
+        sections.append(recipe.target + recipe.build)
+    if last_step in ("load", "run"):
+        sections[-1] += recipe.device + recipe.load
+    if last_step == "run":
+        sections.append(inputs_code(case, inputs) + recipe.run)
+    return sections
+
+
+def assembled(comments: list[str], sections: list[Code]) -> str:
     # A framework must be imported before TVM, and its import comes first in the sections.
     imports = sorted(sum(sections, Code()).imports, key=lambda line: ("tvm" in line, line.startswith("from ")))
-    head = "\n".join([*heading, *imports])
+    head = "\n".join([*comments, *imports])
     return "\n\n".join([head, *("\n".join(section.lines) for section in sections if section.lines)]) + "\n"
 
 
-def _heading(failure: Outcome, toolchain: ToolchainInfo) -> list[str]:
+def heading(failure: Outcome, toolchain: ToolchainInfo) -> list[str]:
     message = next(iter(failure.message.splitlines()), "")
     # Python looks for an encoding in the first two lines' comments, so the user's text comes third.
     lines = [f"Seen on {toolchain}.", f"It fails at the {failure.stage} stage:", message[:LONGEST_COMMENT]]

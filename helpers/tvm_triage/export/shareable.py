@@ -28,6 +28,7 @@ from tvm_triage.search.numerics import NodeError, Numerics, sample_of
 from tvm_triage.search.oracle import Failing
 from tvm_triage.search.passes import PassBisection
 from tvm_triage.search.schedules import ScheduleBisection, diff_of_last_step
+from tvm_triage.search.source import Place
 from tvm_triage.worker.disguise import Disguise
 
 LEFT_OUT = "…"
@@ -116,6 +117,7 @@ class Sharing:
             second_opinion=own.second_opinion,
             explanation=self._sentence(own.explanation),
             trigger=with_each_text(own.trigger, self._sentence),
+            source=list(map(self._place, own.source)),
             remedies=list(map(self._remedy, own.remedies)),
             passes=own.passes and self._passes(own.passes),
             schedule=own.schedule and ScheduleBisection((), own.schedule.total),
@@ -151,6 +153,10 @@ class Sharing:
             reduced_text=case.model.text(),
         )
         return renewed, replace(detail.log, of_reduced_model=True) if with_log and detail.log else None
+
+    def _place(self, own: Place) -> Place:
+        """The function's text stays out, because the user may have changed their TVM."""
+        return Place(own.file, own.function, own.line, self._sentence(own.why), own.confidence, own.url)
 
     def _remedy(self, own: Remedy) -> Remedy:
         result = self._sentence(own.short_result)

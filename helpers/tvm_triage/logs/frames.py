@@ -146,3 +146,14 @@ def _with_numbered_source(frame: Frame, lines: list[str], index: int) -> tuple[l
 
 def _is_open(source: str) -> bool:
     return source.count("(") + source.count("[") > source.count(")") + source.count("]")
+
+
+def frames_in(text: str) -> list[Frame]:
+    """Return the frames of an error's last traceback, outermost first."""
+    lines, frames, index = [line.strip() for line in text.splitlines()], list[Frame](), 0
+    while index < len(lines):
+        if lines[index] == "Traceback (most recent call last):":  # Relay's C++ frames follow the error's name.
+            frames = []
+        found, length = frames_at(lines, index, lambda line: False)
+        frames, index = frames + found, index + max(length, 1)
+    return frames

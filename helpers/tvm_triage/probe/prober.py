@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Literal, get_args
 
 from tvm_triage.backends.command import COMMAND
 from tvm_triage.backends.targets import runs_here, what_is_not_checked
@@ -129,13 +129,9 @@ def _probe_tvm(
     build, model = case.build, case.model
     # Logging slows TVM down and buries its errors, so only the probe that keeps the log turns it on.
     log_debug = build.log_debug if detail else None
-    worker = _worker(case, log_debug)
-    packed = _packed_type(case) if LAST_STEP[until] == "run" else None
-    last_step = "load" if packed else LAST_STEP[until]
-    can_run = bool(build.board) or runs_here(case.target_facts)
-    if (build.stops_after or not can_run) and last_step != "import":
-        last_step = "build"
-    job = replace(_job(case, last_step, gate, detail, each_function), log_levels=log_levels(log_debug or ""))
+    worker = worker_for(case, log_debug)
+    last_step = min(LAST_STEP[until], furthest_step(case), key=get_args(Step).index)
+    job = replace(job_for(case, last_step, gate, detail, each_function), log_levels=log_levels(log_debug or ""))
     job = replace(job, board=build.board, timeout=timeout)
     inputs = model.inputs if last_step == "run" else {}
     if more_inputs:
@@ -158,11 +154,18 @@ def _probe_tvm(
         outcome.notes.append(f"This machine cannot run code for {build.target}, so the model was only built.")
     elif build.stops_after:
         outcome.notes.append(STOPPED[build.stops_after])
-    elif packed and can_run and not outcome.failed:
-        outcome.notes.append(f"TVM's Python API cannot pass {packed} tensors, so the model was only built.")
+    elif last_step == "load" != LAST_STEP[until] and not outcome.failed:
+        outcome.notes.append(f"TVM's Python API cannot pass {_packed_type(case)} tensors, so the model was only built.")
     if not outcome.failed and last_step != "import" and build.stops_after != "passes":
         _add_target_notes(case, outcome, gate)
     return outcome
+
+
+def furthest_step(case: Case) -> Step:
+    """Return how far this machine can take a case that does not fail."""
+    if case.build.stops_after or not (case.build.board or runs_here(case.target_facts)):
+        return "build"
+    return "load" if _packed_type(case) else "run"
 
 
 def _add_target_notes(case: Case, outcome: Outcome, gate: Gate) -> None:
@@ -175,12 +178,12 @@ def _add_target_notes(case: Case, outcome: Outcome, gate: Gate) -> None:
             outcome.stage, outcome.symptom, outcome.message = "codegen", "error", NO_KERNEL
 
 
-def _worker(case: Case, log_debug: str | None = None) -> WorkerSpec:
+def worker_for(case: Case, log_debug: str | None = None) -> WorkerSpec:
     spec = WorkerSpec.for_tvm(toolchains.resolve(case.build.toolchain), log_debug, case.model.format.framework)
     return replace(spec, preload="compile.preload_for_metal") if case.target_facts.kind == "metal" else spec
 
 
-def _job(
+def job_for(
     case: Case, last_step: Step, gate: Gate = Gate(), detail: bool = False, each_function: bool = False
 ) -> Compile:
     config = {key: value for key, value in case.build.config.items() if not isinstance(value, Expression)}

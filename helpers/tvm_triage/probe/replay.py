@@ -31,9 +31,9 @@ class Replay:
         self._function_depth = 0
         self._occurrences: Counter[str] = Counter()
         for event in events:
-            self._apply(event)
+            self.apply(event)
 
-    def _apply(self, event: object) -> None:
+    def apply(self, event: object) -> None:
         match event:
             case protocol.StepBegan(step):
                 self.step, self.open, self.function = step, [], None

@@ -6,6 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from tvm_triage.diagnosis.history import histories
 from tvm_triage.views import style, text, verdict
 from tvm_triage.wording import counted
 
@@ -13,6 +14,7 @@ _TEMPLATES = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
 _TEMPLATES.globals.update(css=style.INLINE, tones=style.TONES, tints=style.TINTS, counted=counted, words=verdict)
+_TEMPLATES.globals.update(histories=histories)
 _TEMPLATES.filters.update(portable=text.portable, clipped=text.clipped, one_line=text.one_line, sentence=text.sentence)
 
 

@@ -24,6 +24,7 @@ from tvm_triage.widgets.passes import PassView
 from tvm_triage.widgets.remedies import RemediesTab
 from tvm_triage.widgets.repair import RepairPanel
 from tvm_triage.widgets.search import SearchBox, matches
+from tvm_triage.widgets.source import source_tab
 from tvm_triage.widgets.takeaway import Made, Takeaway
 
 
@@ -48,6 +49,7 @@ class Explorer(Panel):
             "Netron": lambda: NetronTab(diagnosis, outline, self.finding, self.selection),
             "Passes": self._passes,
             "Numerics": self._numerics,
+            "Source": lambda: source_tab(self.finding),
             "Log": self._log,
             "Remedies": self._remedies,
         }

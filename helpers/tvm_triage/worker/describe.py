@@ -121,10 +121,10 @@ def loaded_libraries() -> list[Path]:
 
 def holds_debug_messages(library: Path) -> bool:
     with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return data.find(_DEBUG_MESSAGE, *_constants_range(data)) >= 0
+        return data.find(_DEBUG_MESSAGE, *constants_range(data)) >= 0
 
 
-def _constants_range(data: mmap.mmap) -> tuple[int, int]:
+def constants_range(data: mmap.mmap) -> tuple[int, int]:
     """An ELF file's .rodata, which is a fraction of it; else the whole file."""
     if data[:6] == b"\x7fELF\x02\x01":  # 64 bits, little-endian.
         table, entry_size, count, names = struct.unpack_from("<Q10xHHH", data, 0x28)
