@@ -98,26 +98,24 @@ class _Evidence:
     def places(self) -> list[Place]:
         origin, stage = self._clues.origin, self._failing.outcome.stage
         importer, lowering, passes = list(self._in_importer()), list(self._in_lowering()), list(self._in_passes())
-        stop = list(self._where_it_stopped())
+        stop, is_alone = list(self._where_it_stopped()), len(self._failing.nodes) == 1
         if origin == "importer" or (origin is None and stage == "import"):
             groups = [importer, stop]
         elif origin == "legalisation" or (origin is None and self._stopped_in_lowering()):
             groups = [lowering, stop]
         elif origin == "codegen":
-            groups = [stop, lowering if stage != "numerics" else []]
-        elif origin is not None:
+            groups = [stop, lowering if stage == "codegen" and is_alone else []]
+        elif origin is not None or stage == "pass" or passes or not is_alone:
             groups = [stop, passes]
-        elif stage in ("pass", "codegen"):
-            groups = [stop, passes, lowering if stage == "codegen" else []]
-        else:
-            groups = [stop, passes, importer, lowering]
+        else:  # One operator fails on its own, so the functions that handle it are all that there is to suspect.
+            groups = [stop, importer if stage != "codegen" else [], lowering]
         groups = [group for group in groups if group]
         unique: dict[tuple[str | None, str | None], Place] = {}
         for place in [group[0] for group in groups] + [place for group in groups for place in group[1:]]:
             unique.setdefault((place.file, place.function), place)
         places = list(unique.values())[:MOST_PLACES]
         own = {"importer": importer, "legalisation": lowering}.get(origin or "")
-        if own and len(self._failing.nodes) == 1 and not self._stopped_in_native_code():
+        if own and is_alone and not self._stopped_in_native_code():
             places[0] = replace(places[0], confidence="likely")
         return places
 
@@ -144,7 +142,8 @@ class _Evidence:
 
     def _in_lowering(self) -> Iterator[Place]:
         own = [f for f in self._functions.values() if f.definition.file.startswith(LOWERINGS) and not f.is_ordinary]
-        own.sort(key=lambda function: not (function.definition in self._raised_at or _gave_up(function)))
+        own = [function for function in own if function.definition in self._raised_at] or own
+        own = [function for function in own if _gave_up(function) and self._stopped_in_lowering()] or own
         entries = [f for f in own if not f.definition.file.startswith(TOPI) and not _is_in_shared_file(f)]
         for function in entries:
             gave_up = "It returned its call unchanged, so the operator got no kernel."
@@ -158,11 +157,11 @@ class _Evidence:
         return gave_up or any(definition.file.startswith(LOWERINGS) for definition in self._raised_at)
 
     def _helpers(self, functions: list[_Function], caller: _Function | None) -> Iterator[Place]:
-        whose = f"It runs for {caller.definition.name}" if caller else "It builds a kernel of the reduced model"
+        whose = f"It runs for {caller.definition.name if caller else 'the reduced model'}"
         for function in functions:
             is_shared = _is_in_shared_file(function) or function.definition.mentions > MOST_MENTIONS
-            if function.definition in self._raised_at or not is_shared:
-                yield self._place(function, f"{whose}, and does not run for an ordinary operator.")
+            if function.definition in self._raised_at or not (is_shared or "__" in (function.definition.name or "")):
+                yield self._place(function, f"{whose}, and not for an ordinary operator.")
 
     def _in_passes(self) -> Iterator[Place]:
         for name, why in self._clues.passes.items():
@@ -188,7 +187,7 @@ class _Evidence:
     def _where_it_stopped(self) -> Iterator[Place]:
         """Yield the innermost function of the traceback that does more than check."""
         is_crash = self._failing.outcome.symptom == "crash"
-        frames = frames_in(self._watched.crash_stack) if is_crash else self._frames
+        frames = frames_in(self._watched.crash_stack)[::-1] if is_crash else self._frames
         if frames and (definition := self._definition_of(frames[-1])):
             if not CHECKER.search(f"{definition.file} {definition.name}"):
                 yield self._place(self._functions.get(definition, _Function(definition)), "")

@@ -40,4 +40,4 @@ class ReturnedItsCall(LineRan):
 @dataclass(frozen=True)
 class Crashed:
     stack: str
-    """The C++ frames, the outermost first."""
+    """The C++ frames, the innermost first."""
