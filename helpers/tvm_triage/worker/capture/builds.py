@@ -10,6 +10,7 @@ from typing import Any, Callable, Collection
 import tvm
 
 from ..frontends.tvmscript import symbol_of
+from .authors import note_old_schedule
 from .importers import spelled
 from .messages import Record
 from .modules import functions_of, is_kernel_module, parameter_names, record_of, saved, with_start
@@ -102,6 +103,7 @@ def _build_kernels(recorder: Recorder, call: Call) -> Steps:
     lowering = {name: arguments.pop(name) for name in OLD_SCHEDULE_ARGUMENTS if name in arguments}
     if type(subject).__name__ == "Schedule":
         arguments[first] = tvm.lower(subject, **{"name": "default_function", **lowering})
+        note_old_schedule(subject, arguments[first])
     usual = "tvm.tirx.build" if hasattr(tvm, "tirx") else "tvm.tir.build" if hasattr(tvm, "compile") else None
     yield from _build_handler(usual)(recorder, Call(call.function, (), arguments, call.line))
 

@@ -7,12 +7,12 @@ import re
 from types import ModuleType
 from typing import Any
 
-from . import builds, comparisons, importers, libraries, passes, schedules
+from . import authors, builds, comparisons, importers, libraries, passes, schedules
 from .patching import Imports, replace_everywhere
 from .recorder import Hook, Recorder
 
 HOOKS: list[Hook] = [*importers.HOOKS, *passes.HOOKS, *builds.HOOKS, *libraries.HOOKS, *comparisons.HOOKS]
-HOOKS += schedules.HOOKS
+HOOKS += [*schedules.HOOKS, *authors.HOOKS]
 """The first hook that matches a function gets it."""
 
 
@@ -47,7 +47,7 @@ def _matches(module: ModuleType, functions: str) -> list[tuple[Any, str]]:
     names = [
         name for name, value in vars(module).items() if re.fullmatch(functions, name) and not inspect.isclass(value)
     ]
-    if not module.__name__.startswith("tvm"):
+    if not module.__name__.startswith("tvm") or ".cpp" in module.__name__:  # Those are not Python functions.
         return [(module, name) for name in names]
     is_defined_here = (inspect.isfunction(vars(module)[name]) and vars(module)[name].__module__ for name in names)
     return [(module, name) for name, home in zip(names, is_defined_here) if home == module.__name__]

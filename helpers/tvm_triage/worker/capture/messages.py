@@ -56,6 +56,19 @@ class ScriptPass:
 
 
 @dataclass(frozen=True)
+class Author:
+    """Who wrote a PrimFunc, or one of its blocks."""
+
+    kernel: str = ""
+    block: str = ""
+    """Empty for the whole function."""
+    file: str = ""
+    """From the root of TVM's repository. Empty for the user's own code."""
+    function: str = ""
+    line: int = 0
+
+
+@dataclass(frozen=True)
 class Start:
     """A saved model from which the script's calls can be repeated."""
 
@@ -78,6 +91,7 @@ class Start:
     """Whether the script used Relay or Relax for it, since one TVM can hold both. Empty for TIR."""
     may_follow_passes: bool = False
     """The script applied passes before this module was saved. One that is in no record may have made it."""
+    authors: tuple[Author, ...] = ()
 
 
 @dataclass(frozen=True)

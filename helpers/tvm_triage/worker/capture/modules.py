@@ -7,6 +7,7 @@ from typing import Any
 
 import tvm
 
+from .authors import authors_of
 from .changes import changes_to_tvm
 from .messages import Record, Start
 from .recorder import Recorder
@@ -72,4 +73,4 @@ def saved(recorder: Recorder, mod: Any, passes_done: int) -> Start | None:
     names = parameter_names(functions["main"]) if format_name == "relay" and "main" in functions else ()
     backend = "" if format_name == "tir" else format_name
     start = Start(format_name, str(path), names, passes_done=passes_done, is_module=True, backend=backend)
-    return replace(start, may_follow_passes=recorder.has_applied_passes)
+    return replace(start, may_follow_passes=recorder.has_applied_passes, authors=authors_of(functions))
