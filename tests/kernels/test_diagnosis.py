@@ -81,7 +81,10 @@ def test_a_function_that_reads_outside_a_buffer_is_not_tvms_failure():
     expected = {"out": np.full(8, -1, "int32")}
     report = tt.diagnose(FUNCTION.format("A[i + 1]"), {"A": range(8)}, expected=expected, progress=False)
     assert report.verdict == "invalid"
-    assert "outside the buffer A" in report.finding.explanation
+    assert (report.finding.origin, report.finding.message) == (
+        "user code",
+        "`t[i] = A[i + 1]` reads A[8], which is outside the buffer's shape (8,).",
+    )
 
 
 def test_an_ill_formed_function_is_called_so_first():
@@ -146,8 +149,9 @@ def test_a_python_number_is_taken_as_a_kernels_argument(tmp_path):
     function = FUNCTION.format("T.truncdiv(A[i], by)").replace('"int32")):', '"int32"), by: T.int32):')
     call = 'tvm.compile(scores, "llvm")["scores"](*(tvm.runtime.tensor(np.ones(8, "int32")) for _ in "ab"), 0)'
     text = "import numpy as np, tvm\nfrom tvm.script import tirx as T\n" + function + call
-    finding = run(tmp_path, text, quick=True).finding
-    assert (finding.symptom, finding.culprits) == ("crash", ["t"])
+    report = run(tmp_path, text, quick=True)
+    assert (report.verdict, report.finding.symptom) == ("invalid", "crash")
+    assert "divides an integer by zero" in report.finding.explanation
 
 
 def test_a_models_failure_is_followed_to_its_statement(tmp_path):

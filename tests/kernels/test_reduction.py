@@ -2,7 +2,6 @@
 
 import pytest
 
-from tvm_triage.formats.tir.accesses import Problem, bad_accesses
 from tvm_triage.formats.tir.cut import cut_function, pinned, tidied
 from tvm_triage.formats.tir.function import Function
 from tvm_triage.formats.tir.graph import graph_of
@@ -55,11 +54,6 @@ def read(text):
     return Function.read(text, "main")
 
 
-def loop(*body):
-    head = ["def main(A: T.Buffer((8,)), B: T.Buffer((8,)), I: T.Buffer((8,), 'int32')):", " t = T.alloc_buffer((8,))"]
-    return read("\n".join([*head, " T.func_attr({})", *(f" {line}" for line in body)]))
-
-
 def test_blocks_are_nodes_and_buffers_are_edges():
     graph = graph_of(read(BLOCKS))
     assert [(n.name, n.op, n.inputs, n.outputs) for n in graph.nodes] == [
@@ -95,7 +89,6 @@ def test_a_buffer_that_loses_a_writer_or_its_readers_becomes_a_parameter(text, n
     cut = cut_function(read(text), nodes, "ends")
     graph = graph_of(cut)
     assert (list(graph.names), graph.inputs, graph.outputs) == (nodes, inputs, outputs)
-    assert bad_accesses(cut, {"n": 3}) == set()
 
 
 def test_a_cut_keeps_the_branch_that_is_left_and_drops_what_nothing_uses():
@@ -113,24 +106,6 @@ def test_the_lines_of_the_statements_that_are_left_are_found():
     whole = read(BLOCKS)
     lines = whole.lines_of(cut_function(whole, ["sum#2"], "ends"))
     assert [whole.text.splitlines()[line - 1].strip() for line in lines] == ["out[vi] = C[vi] * T.float32(2)"]
-
-
-@pytest.mark.parametrize(
-    ("body", "problems"),
-    [
-        (["for i in range(8): B[i] = A[7 - i]"], []),
-        (["for i in range(8): B[i] = A[i + 1]"], [("outside", "A"), ("unknown", "A"), ("unknown", "B")]),
-        (["for i in range(8): B[i] = T.if_then_else(i < 7, A[i + 1], 0)"], []),
-        (["for i in range(9):", " with T.sblock('b'):", "  T.where(i < 8)", "  B[i] = 0"], []),
-        (["for i in range(2): B[i * 4:i * 4 + 4] = A[T.Ramp(i * 4, 1, 4) // T.Broadcast(2, 4)]"], []),
-        (["for i in range(4): t[i] = 0", "for i in range(8): B[i] = t[i]"], [("early", "t"), ("unwritten", "t")]),
-        (["t[0] = 0", "for i in range(1, 8): t[i] = t[i - 1]"], [("early", "t")]),
-        (["for i in range(8): B[i] = A[I[i]]"], [("unknown", "A"), ("unknown", "B"), ("unknown", "I")]),
-        (["for i in range(8):", " if A[i] > 0: B[i + 1] = 0"], [("unknown", "B")]),
-    ],
-)
-def test_only_a_certain_bad_access_is_called_one(body, problems):
-    assert bad_accesses(loop(*body), {}) == {Problem(*problem) for problem in problems}
 
 
 def test_edits_shrink_sizes_drop_annotations_and_simplify():

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from tvm_triage.backends.build import OPT_LEVELS, Build
+from tvm_triage.diagnosis.authors import bad_access_behind
 from tvm_triage.diagnosis.conclusion import conclude
 from tvm_triage.diagnosis.error_text import explain_text
 from tvm_triage.diagnosis.findings import Diagnosis, Finding
@@ -102,7 +103,7 @@ class _Trial:
     def _failing_states(self) -> Generator[DiagnosisState, None, None]:
         """Yield the diagnosis of each failure that the script met, and then of each run that is wrong."""
         for failure in self._distinct_failures():
-            found = replay(failure, self._probes)
+            found = bad_access_behind(failure, self._recording, self._probes) or replay(failure, self._probes)
             if isinstance(found, Replayed):
                 went_on = () if failure.stopped_script else ("The script went on after this failure.",)
                 state = self._searched(replace(found, warnings=found.warnings + went_on))
@@ -124,6 +125,8 @@ class _Trial:
             if state.diagnosis.verdict == "failed":
                 yield state
             self._runs.passed.append(replace(suspect, warnings=()))
+        for finding in sorted(self._runs.bad_accesses, key=lambda finding: finding.script_line or 0)[:1]:
+            self._unsearched.append((ScriptFailure(finding.symptom, finding.message, finding.script_line), finding))
 
     def _distinct_failures(self) -> list[ScriptFailure]:
         first_of_each = {(f.line, f.message): f for f in reversed(self._recording.failures)}

@@ -13,7 +13,7 @@ def was_only_built(state: DiagnosisState) -> bool:
     case, outcome = state.given, state.outcome
     if outcome.failed or outcome.checked != "built" or case.build.stops_after or not case.toolchain:
         return False
-    return case.build.target != Build.target and not any(flaw.spoils_results for flaw in case.flaws)
+    return case.build.target != Build.target and not case.model.reference().bad_access
 
 
 def run_on_host(state: DiagnosisState) -> None:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import get_args
 
+from tvm_triage.diagnosis.authors import bad_access_finding
+from tvm_triage.diagnosis.findings import Finding
 from tvm_triage.diagnosis.script_probes import Replayed, ScriptProbes, notes_on
 from tvm_triage.errors import InputError
 from tvm_triage.probe.case import Case
@@ -26,6 +28,7 @@ class ScriptRuns:
     def __init__(self, recording: Recording, probes: ScriptProbes) -> None:
         self._recording, self._probes = recording, probes
         self.passed: list[Replayed] = []
+        self.bad_accesses: list[Finding] = []
         self._checks = {_function_of(check.records[0]): check for check in recording.agreed}
         self.warnings = [LEFT_OUT] if recording.has_left_out_runs else []
 
@@ -59,6 +62,9 @@ class ScriptRuns:
         check = self._checks.get(_function_of(runs[0]))
         main = check.records[0] if check else runs[-1]
         for start, plain in self._probes.cases(main, succeeded=True):
+            if main.inputs and start.has_kernels and (finding := bad_access_finding(plain)):
+                self.bad_accesses.append(replace(finding, script_line=main.lines.get("run")))
+                return []
             case = next(self._probes.maker.as_compared(plain, check)) if check else plain
             others = list(self._other_cases(replace(plain, tolerance=case.tolerance), case, runs, main, start))
             more_inputs = [other.model.inputs for other in others]

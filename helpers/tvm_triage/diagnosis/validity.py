@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tvm_triage.diagnosis.authors import bad_access_finding
 from tvm_triage.diagnosis.findings import Finding
 from tvm_triage.diagnosis.state import DiagnosisState
 from tvm_triage.formats.model import Model, type_of
@@ -82,14 +83,13 @@ def check_expected(state: DiagnosisState, outcome: Outcome) -> bool:
 
 
 def _check_flaws(state: DiagnosisState, outcome: Outcome) -> bool:
-    """Return False if the function reads what it must not read. It may then fail with any compiler."""
-    flaws = state.case.flaws
-    if outcome.stage in ("run", "numerics") and (spoiling := [flaw.text for flaw in flaws if flaw.spoils_results]):
-        explanation = "\n".join([*spoiling, "So its result says nothing about TVM. Fix the function first."])
-        _invalid(state, Finding("model", outcome.symptom or "error", outcome.message, explanation=explanation))
+    """Return False if the user's kernel reads or writes where it must not. It may then fail with any compiler."""
+    was_run = outcome.stage == "run" or outcome.checked != "built"
+    if was_run and (finding := bad_access_finding(state.case, outcome.symptom)) and finding.stage == "model":
+        _invalid(state, finding)
         return False
-    for flaw in flaws if not outcome.failed else ():
-        state.warn(flaw.text)
+    for flaw in state.case.flaws if not outcome.failed else ():
+        state.warn("The function has a fault of its own.", flaw)
     return True
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Protocol
@@ -18,7 +18,7 @@ from tvm_triage.paths import Scrubber
 from tvm_triage.runtime.toolchains import Toolchain
 from tvm_triage.worker.arrays import Value
 from tvm_triage.worker.kernel_messages import ScheduleStep
-from tvm_triage.worker.protocol import CALLS, Code, ModelSource
+from tvm_triage.worker.protocol import CALLS, AccessFault, Code, ModelSource
 
 Expose = Literal["ends", "all", "apart"]
 """A cut's outputs: the tensors that it does not use; every tensor; or every tensor, with each node run on its own."""
@@ -50,21 +50,16 @@ class Reference:
     """The model or its inputs are at fault. With no outputs and no rejection, the reference lacks something."""
     is_undefined: bool = False
     """With these inputs there is no right result, so a run says nothing about TVM. A build still does."""
+    bad_access: AccessFault | None = None
+    """Why there is no right result, if a kernel is the reason."""
+    undefined: dict[str, Value] = field(default_factory=dict)
+    """A mask of the elements that may have any value, for each output that has such."""
     is_fallback: bool = False
     """The outputs are the second reference's, because the first has this `problem`."""
     unchecked: tuple[str, ...] = ()
     """The operators that the reference does not know. It took their results from TVM."""
     random: tuple[str, ...] = ()
     """Those of them that gave another result in a second run."""
-
-
-@dataclass(frozen=True)
-class Flaw:
-    """A fault of the model itself, which TVM does not refuse."""
-
-    text: str
-    spoils_results: bool = False
-    """Whatever happens when the model runs says nothing about TVM."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +114,8 @@ class SecondReference:
 class KernelView(Protocol):
     """What only a TIR function has: statements, and a schedule."""
 
-    def flaws(self) -> list[Flaw]: ...
+    def flaws(self) -> list[str]:
+        """Describe the faults of the function itself, which TVM does not refuse."""
 
     def fitting_steps(self, schedule: tuple[ScheduleStep, ...], setup: Code) -> tuple[ScheduleStep, ...]:
         """Return the steps that apply to this function, once `setup` has run. A cut may lack the others' blocks."""
@@ -223,6 +219,11 @@ class Model(ABC):
     def edge_values(self) -> Iterator[tuple[str, "Model"]] | None:
         """The model with each kind of rare input that it allows, and that kind's name."""
         return None
+
+    @property
+    def has_free_sizes(self) -> bool:
+        """Whether the inputs decide a size. The model may be right only for some."""
+        return any(map(self.flow.is_symbolic, self.inputs))
 
     def as_given(self) -> "Model":
         """Return the framework's own model, if this one is what TVM's importer made of it."""

@@ -10,12 +10,13 @@ from tvm_triage.backends.command import COMMAND
 from tvm_triage.backends.script_passes import needs_of
 from tvm_triage.errors import InputError
 from tvm_triage.formats.corrections import corrected
-from tvm_triage.formats.model import Flaw, Model
+from tvm_triage.formats.model import Model
 from tvm_triage.probe.compare import Tolerance
 from tvm_triage.runtime.identity import identify, inspect_target
 from tvm_triage.runtime.toolchains import ToolchainInfo
 from tvm_triage.wording import counted
 from tvm_triage.worker.arrays import Value
+from tvm_triage.worker.capture.messages import Author
 from tvm_triage.worker.kernel_messages import ScheduleStep
 from tvm_triage.worker.protocol import Recipe
 from tvm_triage.worker.target_messages import TargetFacts
@@ -34,6 +35,8 @@ class Case:
     """The user's model, if this one was made from it."""
     has_given_shapes: bool = False
     """The user's `shapes` are pinned in the model."""
+    authors: tuple[Author, ...] | None = None
+    """Who wrote the kernels of a script's model, as far as that is known. None without a script."""
 
     @property
     def nodes(self) -> list[str]:
@@ -59,7 +62,7 @@ class Case:
         return self.model.kernel.fitting_steps(steps, needs_of(self.build.setup)) if self.model.kernel else steps
 
     @property
-    def flaws(self) -> list[Flaw]:
+    def flaws(self) -> list[str]:
         return self.model.kernel.flaws() if self.model.kernel else []
 
     @property

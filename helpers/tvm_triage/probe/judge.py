@@ -85,6 +85,9 @@ def _difference(case: Case, tensor: str, expected: Value, actual: Value, alone: 
     """Compare at the scale of the expected values. If that fails, allow for how the model computes them."""
     graph, tolerance = case.model.graph, case.tolerance
     difference = compare(tensor, expected, actual, *tolerance.for_values(expected))
+    if difference.kind == "values" and (undefined := _undefined(case, tensor, expected)) is not None:
+        actual = np.where(undefined, expected, actual)
+        difference = compare(tensor, expected, actual, *tolerance.for_values(expected))
     if difference.kind != "values" or not is_float(expected) or tensor not in graph.producer:
         return difference
     upstream = list(graph.ancestors([graph.producer[tensor].name]))
@@ -97,6 +100,12 @@ def _difference(case: Case, tensor: str, expected: Value, actual: Value, alone: 
         return difference
     cancelled = error_from_cancellation(case.model, tensor, upstream[:1] if alone else upstream, dtype)
     return compare(tensor, expected, actual, rtol, min(max(atol, cancelled), widest))
+
+
+def _undefined(case: Case, tensor: str, expected: Value) -> Value:
+    """Return the mask of the elements that may have any value. The user's own expected values have none."""
+    is_given = case.expected is not None and expected is case.expected.get(tensor)
+    return None if is_given or not case.model.kernel else case.model.reference().undefined.get(tensor)
 
 
 def _has_one_right_result(case: Case, tensor: str) -> bool:

@@ -50,7 +50,7 @@ class CaseMaker:
         outputs = {name: model.graph.tensor(name) for name in model.output_names}
         expected = None if self.expected is None else read_values(self.expected, outputs, "output")
         tolerance = replace(self.tolerance, computed_in=record.lowered_to or build.lowered_to)
-        return Case(model, build, tolerance, expected, has_given_shapes=bool(self.shapes))
+        return Case(model, build, tolerance, expected, has_given_shapes=bool(self.shapes), authors=start.authors)
 
     def as_compared(self, case: Case, comparison: Compared, with_expected: bool = True) -> Iterator[Case]:
         """Yield the case with the wider of our tolerance and the script's. Then yield it with the script's."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from typing import Literal
 
 from .protocol import Code, Job, ModelSource
 
@@ -51,6 +52,17 @@ class KernelRead:
     ill_formed: str
     """What TVM's check of well-formedness says, if it fails."""
     can_be_parsed: bool
+
+
+Wanted = Literal["outputs", "float64", "spread"]
+"""Each output with the mask of its undefined elements; the outputs in float64; how far rounding moves them."""
+
+
+@dataclass(frozen=True)
+class EvaluateKernel(Job):
+    handler = "kernel_reference.run"
+    model: ModelSource
+    wanted: Wanted
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def run(job: ProgramJob, events: Events) -> None:
     except OptionError:
         raise
     except (CannotEvaluate, UndefinedResult) as error:
-        events.emit(NoResult(str(error), is_undefined=isinstance(error, UndefinedResult)))
+        events.emit(NoResult(str(error), isinstance(error, UndefinedResult), getattr(error, "fault", None)))
     except MemoryError:
         events.emit(NoResult("It is too large for this machine's memory."))
     except Exception as error:

@@ -275,12 +275,25 @@ class Disguised:
 
 
 @dataclass(frozen=True)
+class AccessFault:
+    """A kernel reads or writes outside a buffer, or reads what it has not written."""
+
+    text: str
+    kernel: str
+    block: str
+    depends_on_data: bool
+
+
+@dataclass(frozen=True)
 class NoResult:
     """The evaluator has no result for a module."""
 
     text: str
     is_undefined: bool = False
     """With these inputs there is no right result. Otherwise the evaluator lacks something."""
+    bad_access: AccessFault | None = None
+    has_sound_accesses: bool = False
+    """A kernel ran to its end, although its values are not known."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from tvm_triage.worker.kernel_messages import STEP_PREFIX
 
 
 def flawed_model(evidence: Evidence) -> Explanation | None:
-    flaws = [flaw.text for flaw in evidence.whole.flaws]
+    flaws = evidence.whole.flaws
     return Explanation("\n".join([*flaws, "Fix that first: it may be the whole cause."])) if flaws else None
 
 

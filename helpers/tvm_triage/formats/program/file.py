@@ -66,7 +66,9 @@ class ProgramFile:
     ) -> Reference:
         with self._run(ProgramJob("evaluate", source, perturb=perturb, in_float64=in_float64), inputs) as result:
             if missing := result.last(NoResult):
-                return Reference(None, scrubbed(missing.text), is_undefined=missing.is_undefined)
+                return Reference(
+                    None, scrubbed(missing.text), is_undefined=missing.is_undefined, bad_access=missing.bad_access
+                )
             if result.ending in ("timeout", "memory"):
                 return Reference(None, f"It is too large. {why_it_ended_early(result)}")
             if problem := _problem(result):

@@ -10,6 +10,7 @@ from tvm_triage.backends.kernels import KERNEL_BACKENDS, Kernels
 from tvm_triage.backends.relax import RELAX
 from tvm_triage.errors import InputError
 from tvm_triage.formats.format import Clues
+from tvm_triage.formats.operators import Operators
 from tvm_triage.formats.program.format import IrFormat
 from tvm_triage.worker.protocol import Argument, Code, ModelSource
 
@@ -27,6 +28,8 @@ class Tir(IrFormat):
     name, title, suffix, function_type = "tir", "TIR", ".py", "PrimFunc"
     parse = Code(("import tvm", "import tvm.script"), ("mod = tvm.script.from_source(text)",))
     control_texts = (CONTROL.format("T.max(x[i], T.float32(0))"), CONTROL.format("T.float32(0) - x[i]"))
+    operators = Operators(stepped="(?!)", approximated="(?i)sigmoid|tan|erf|log|sin|cos")
+    """A block may round before it steps, so none has only one right result. The evaluator measures that."""
     backend: Kernels
 
     def __init__(self, backend: Kernels) -> None:

@@ -5,7 +5,7 @@ import ast
 from tvm_triage.formats.graph import Dim, Graph, Node, Tensor
 from tvm_triage.formats.tir import syntax
 from tvm_triage.formats.tir.function import Function
-from tvm_triage.formats.tir.indices import Unknown, compute
+from tvm_triage.formats.tir.sizes import Unknown, compute
 
 VERSION = "@"
 """A buffer that is written more than once is several edges. This joins its name and its writer's."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from tvm_triage.backends import backend_of
 from tvm_triage.backends.build import Build
 from tvm_triage.backends.kernels import KERNEL_BACKENDS
+from tvm_triage.formats.finite import with_finite_outputs
 from tvm_triage.formats.generated import candidates
 from tvm_triage.formats.inputs import Source, read_values
 from tvm_triage.formats.program.file import ProgramFile
@@ -39,11 +41,22 @@ def load_tir(source: Any, inputs: Source | None, shapes: Shapes | None, build: B
     entry = read.entries[0]
     if len(read.entries) > 1 and inputs is None and not shapes:
         entry = next((name for name in read.entries if _fails_alone(_model(origin, file, read, name))), entry)
-    return _model(origin, file, read, entry, inputs, shapes)
+    model = _model(origin, file, read, entry, inputs, shapes)
+    return _with_useful_inputs(model) if inputs is None and not shapes else model
+
+
+def _with_useful_inputs(model: TirModel) -> TirModel:
+    """Choose the first generated inputs for which the function has a right result, and one that is finite."""
+    others = (model.with_inputs({n: np.asarray(v) for n, v in values.items()}) for values in candidates(model.graph))
+    tried = chain([model], islice(others, 1, None))
+    return with_finite_outputs(next((each for each in tried if not each.reference().is_undefined), model))
 
 
 def _fails_alone(model: TirModel) -> bool:
-    return bool(model.graph.nodes) and model.cut(model.graph.names).reference().outputs is None
+    if not model.graph.nodes:
+        return False
+    alone = model.cut(model.graph.names)
+    return alone.file.evaluate(alone.source(), alone.inputs).outputs is None or bool(alone.reference().bad_access)
 
 
 def _model(

@@ -13,17 +13,17 @@ from tvm_triage.errors import InputError
 from tvm_triage.formats.anonymiser import Anonymiser
 from tvm_triage.formats.generated import random_like
 from tvm_triage.formats.graph import Graph, Tensor
-from tvm_triage.formats.model import CutError, Expose, Flaw, Model, Reader, Reference, Shrinker
+from tvm_triage.formats.model import CutError, Expose, Model, Reader, Reference, SecondReference, Shrinker
 from tvm_triage.formats.program.file import TIMEOUT_SECONDS, ProgramFile
 from tvm_triage.formats.program.model import FileModel
 from tvm_triage.formats.saved_ir import SavedIr
-from tvm_triage.formats.tir.accesses import Problem, bad_accesses
 from tvm_triage.formats.tir.cut import GIVEN, cut_function, pinned, tidied
 from tvm_triage.formats.tir.format import Tir
 from tvm_triage.formats.tir.function import Function
 from tvm_triage.formats.tir.graph import buffer_of, graph_of, symbols_of
-from tvm_triage.formats.tir.indices import Unknown, shape_of
+from tvm_triage.formats.tir.reference import KernelReference
 from tvm_triage.formats.tir.shrink import edits
+from tvm_triage.formats.tir.sizes import Unknown, shape_of
 from tvm_triage.runtime.exit_status import why_it_ended_early
 from tvm_triage.runtime.jobs import run_job
 from tvm_triage.runtime.processes import WorkerSpec
@@ -35,15 +35,7 @@ from tvm_triage.worker.protocol import Argument, Code, Cut, ModelSource
 
 FILE = "model.py"
 MOST_INLINE_LINES, DEFAULT_SIZE, FITTING_SECONDS = 36, 8, 60
-OWN_REFERENCE = (
-    "The reference is this function with no schedule, in TVM's plainest build. "
-    "So a wrong result that every build shares is missed."
-)
 SHRUNK = "The reduced function was also simplified, so its sizes and expressions differ from yours."
-FLAWS = {
-    "outside": "The function reads or writes outside the buffer {}.",
-    "unwritten": "The function reads elements of the buffer {} that it never writes.",
-}
 
 
 @dataclass(frozen=True)
@@ -85,7 +77,6 @@ def function_in(read: KernelRead, entry: str) -> Function:
 
 class TirModel(FileModel):
     format: Tir
-    reference_name = "TVM's plainest build of the unscheduled function"
 
     def __init__(
         self,
@@ -106,6 +97,25 @@ class TirModel(FileModel):
     @cached_property
     def graph(self) -> Graph:
         return graph_of(self.function)
+
+    @property
+    def reference_name(self) -> str:  # type: ignore[override]
+        return self._evaluator.name
+
+    @property
+    def second_reference(self) -> SecondReference | None:
+        def outputs(in_float64: bool) -> dict[str, Value] | None:
+            return self._evaluator.values("float64") if in_float64 else None
+
+        second = SecondReference("the same evaluator in float64", outputs, lambda *values: None)
+        return None if self._evaluator.gap else second
+
+    @property
+    def has_free_sizes(self) -> bool:
+        return bool(self._sizes)
+
+    def spread(self) -> dict[str, Value]:
+        return super().spread() if self._evaluator.gap else self._evaluator.values("spread") or {}
 
     def output_at(self, position: int) -> str:
         names = [parameter.name for parameter in self.function.parameters][position : position + 1]
@@ -149,7 +159,10 @@ class TirModel(FileModel):
         read = (tensor for name in self.graph.in_order(nodes) for tensor in self.graph.node(name).inputs)
         tensors = {buffer_of(tensor): tensor for tensor in reversed(list(read))}
         names = {name: tensors.get(name) or name.removesuffix(GIVEN) for name in graph_of(function).inputs}
-        return TirModel(self._origin, function, {name: self.value(t) for name, t in names.items()}, self._sizes)
+        model = TirModel(self._origin, function, {name: self.value(t) for name, t in names.items()}, self._sizes)
+        if expose == "apart" and any(len(n.inputs) != len(self.graph.node(n.name).inputs) for n in model.graph.nodes):
+            raise CutError("A node that writes a part of a buffer cannot run apart.")
+        return model
 
     @property
     def kernel(self) -> "TirModel":
@@ -168,16 +181,22 @@ class TirModel(FileModel):
             edit.apply(function.definition)
             with contextlib.suppress(CutError):
                 model = self._with_function(tidied(function))
-                is_unsure = edit.moves_accesses and any(problem.kind == "unknown" for problem in model._problems)
-                if model.text() != self.text() and model._problems <= self._problems and not is_unsure:
+                if model.text() != self.text() and not (edit.moves_accesses and self._is_sounder_than(model)):
                     model._spent_edits = frozenset(spent)
                     yield model.text(), model
+
+    def _is_sounder_than(self, edited: "TirModel") -> bool:
+        """An edit may keep the function's own bad access. Otherwise all its accesses have to be known as sound."""
+        own, other = self.reference().problem, edited._evaluator
+        return not other.has_sound_accesses and (bool(other.gap) or other.result.problem != own)
 
     def with_inputs(self, inputs: dict[str, Value]) -> "TirModel":
         """An integer parameter that is also the size of an input gets that size."""
         sizes = sizes_of(self.function, inputs)
         inputs = {name: np.asarray(sizes[name], v.dtype) if name in sizes else v for name, v in inputs.items()}
-        return TirModel(self._origin, self.function, inputs, self._sizes, self._given_file)
+        model = TirModel(self._origin, self.function, inputs, self._sizes, self._given_file)
+        model.has_generated_inputs = self.has_generated_inputs
+        return model
 
     def with_pinned_axes(self, axes: Collection[tuple[str, int]]) -> "TirModel":
         symbols = {str((self.graph.tensor(name).shape or ())[axis]) for name, axis in axes}
@@ -209,18 +228,18 @@ class TirModel(FileModel):
     def _json(self) -> str:
         return self.file.as_json(self.source())
 
-    def flaws(self) -> list[Flaw]:
-        ill_formed = self._origin.ill_formed
-        found = [Flaw(f"The function fails TVM's own check of well-formedness: {ill_formed}")] if ill_formed else []
-        if self.has_generated_inputs and self._sizes:  # The function may be right for the sizes that it is meant for.
-            return found
-        return found + [Flaw(text, spoils_results=True) for text in self._bad_accesses]
+    def flaws(self) -> list[str]:
+        ill_formed, fault = self._origin.ill_formed, self.reference().bad_access
+        found = [f"The function fails TVM's own check of well-formedness: {ill_formed}"] if ill_formed else []
+        if fault is None or (self.has_generated_inputs and (self._sizes or fault.depends_on_data)):
+            return found  # The function may be right for the inputs that it is meant for.
+        return [*found, fault.text]
 
     def observed_graph(self) -> Graph:
         return self.graph
 
     def warnings(self) -> list[str]:
-        return [*self._origin.warnings, *([] if self.reference().outputs is None else [OWN_REFERENCE])]
+        return [*self._origin.warnings, *self._evaluator.warnings()]
 
     def bundle_files(self) -> dict[str, bytes]:
         return {FILE: self.text().encode()}
@@ -249,20 +268,11 @@ class TirModel(FileModel):
         return file
 
     @cached_property
-    def _problems(self) -> set[Problem]:
-        return bad_accesses(self.function, self._sizes)
+    def _evaluator(self) -> KernelReference:
+        return KernelReference(self.file, self._origin.worker, self.source(), self.inputs)
 
-    @property
-    def _bad_accesses(self) -> list[str]:
-        return [
-            FLAWS[problem.kind].format(problem.buffer) for problem in sorted(self._problems) if problem.kind in FLAWS
-        ]
-
-    @cached_property
-    def _reference(self) -> Reference:
-        if self._bad_accesses:
-            return Reference(None, self._bad_accesses[0])
-        return self.file.evaluate(self.source(), self.inputs)
+    def reference(self) -> Reference:
+        return self._evaluator.result
 
     @cached_property
     def _all_values(self) -> dict[str, Value]:

@@ -21,9 +21,8 @@ BY_ADDRESS: dict[int, tuple[Any, tuple[Author, ...]]] = {}
 """For each stage of TE and each body of a PrimFunc. It holds on to them, so that their addresses stay theirs."""
 
 
-def authors_of(functions: dict[str, Any]) -> tuple[Author, ...]:
+def authors_of(kernels: dict[str, Any]) -> tuple[Author, ...]:
     """A function that a pass or a schedule has changed has no known author."""
-    kernels = {name: function for name, function in functions.items() if type(function).__name__ == "PrimFunc"}
     return tuple(replace(a, kernel=name) for name, function in kernels.items() for a in _known(function.body))
 
 

@@ -92,6 +92,7 @@ class Start:
     may_follow_passes: bool = False
     """The script applied passes before this module was saved. One that is in no record may have made it."""
     authors: tuple[Author, ...] = ()
+    has_kernels: bool = False
 
 
 @dataclass(frozen=True)

@@ -73,4 +73,6 @@ def saved(recorder: Recorder, mod: Any, passes_done: int) -> Start | None:
     names = parameter_names(functions["main"]) if format_name == "relay" and "main" in functions else ()
     backend = "" if format_name == "tir" else format_name
     start = Start(format_name, str(path), names, passes_done=passes_done, is_module=True, backend=backend)
-    return replace(start, may_follow_passes=recorder.has_applied_passes, authors=authors_of(functions))
+    kernels = {name: function for name, function in functions.items() if type(function).__name__ == "PrimFunc"}
+    start = replace(start, authors=authors_of(kernels), has_kernels=bool(kernels))
+    return replace(start, may_follow_passes=recorder.has_applied_passes)

@@ -82,7 +82,10 @@ def _evaluate(
         statements.expression.memories[nodes.pointer_key(buffer.data)] = memories[position]
         statements.expression.owners.add(nodes.key(buffer))
     with np.errstate(all="ignore"):
-        body = statements(func.body)
+        try:
+            body = statements(func.body)
+        except (AttributeError, RecursionError) as error:  # Each version of TVM has kinds of nodes of its own.
+            raise CannotEvaluate(f"The evaluator cannot read the function: {error}.") from error
         for (node, is_buffer), argument in zip(parameters, arguments):
             for variable, number in _sizes(node, np.shape(argument)) if is_buffer else [(node, argument)]:
                 dtype = nodes.type_of(variable).dtype

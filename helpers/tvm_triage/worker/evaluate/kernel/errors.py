@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...protocol import AccessFault
 from ..problems import CannotEvaluate, UndefinedResult
 
 
@@ -12,8 +13,8 @@ class UnknownValues(CannotEvaluate):
 class BadAccess(UndefinedResult):
     """The function itself is wrong. `statement` is TVMScript, and `block` is empty outside any block."""
 
-    function = ""
-    """Its name in the module, if the caller knows that."""
+    kernel = ""
+    """The function's name in its module, if the caller knows that."""
     depends_on_data = True
     """False if the same access is also made on arrays of zeros, and on arrays of ones."""
 
@@ -23,6 +24,10 @@ class BadAccess(UndefinedResult):
         super().__init__(is_write, buffer, shape, index, statement, block)
         self.is_write, self.buffer, self.shape, self.index = is_write, buffer, shape, index
         self.statement, self.block = statement, block
+
+    @property
+    def fault(self) -> AccessFault:
+        return AccessFault(str(self), self.kernel, self.block, self.depends_on_data)
 
     @property
     def access(self) -> str:
