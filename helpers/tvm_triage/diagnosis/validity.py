@@ -11,10 +11,10 @@ from tvm_triage.probe.outcome import Outcome
 from tvm_triage.search.controls import about_unknown_pass, refuse_a_useless_build, unknown_passes
 from tvm_triage.wording import listed
 
-MOST_VALUES_SHOWN = 4
+MOST_VALUES_SHOWN, MOST_NODES_SHOWN = 4, 12
 NOT_KNOWN = (
-    "These nodes were not checked: {}. The evaluator cannot compute them, so it took their values from TVM's plainest "
-    "build. A fault that every build has there is missed."
+    "Not checked: {}. The evaluator took TVM's own values there, because it does not know the operator, or no result is "
+    "defined for these values, such as NaN. A fault that every build has there is missed."
 )
 
 
@@ -39,7 +39,9 @@ def check_model(state: DiagnosisState) -> bool:
     else:
         state.warn(f"{model.reference_name} cannot run this model, so no result was compared.", reference.problem)
     if unchecked := model.unchecked_nodes():
-        state.diagnosis.not_checked.append(NOT_KNOWN.format(listed(map(model.graph.label, unchecked))))
+        state.diagnosis.not_checked.append(
+            NOT_KNOWN.format(listed(map(model.graph.label, unchecked), most=MOST_NODES_SHOWN))
+        )
     return True
 
 
@@ -98,8 +100,7 @@ def _check_defined(state: DiagnosisState, outcome: Outcome) -> bool:
     model = state.case.model
     if outcome.stage not in ("run", "numerics") or not model.reference().is_undefined:
         return True
-    lines = [f"With these inputs the module has no right result. {model.reference().problem}"]
-    lines.append("So the failure of its run says nothing about TVM.")
+    lines = [model.reference().problem, "So the module has no right result, and its run says nothing about TVM."]
     lines += ["The inputs were generated, so real ones may fix it."] if model.has_generated_inputs else []
     _invalid(state, Finding("model", outcome.symptom or "error", outcome.message, explanation="\n".join(lines)))
     return False

@@ -26,7 +26,7 @@ def why_allowed(case: Case, node: Node, value_of: Callable[[str], Value], found:
         return "it differs only on NaN or infinite values that come from the generated inputs"
     is_nan_open = case.expected is None and model.format.operators.is_comparing(node) and any(map(holds_nan, inputs))
     if is_nan_open and _differs_only_on_nan(model, node, inputs, wrong):
-        return "it differs only on NaN, for which TVM does not define its result"
+        return "it differs only on NaN, for which its result is not defined"
     if model.format.operators.is_quantising(node) and all(map(_is_rarely_off_by_one, wrong)):
         return "it rounds a few values to the neighbouring quantised step"
     if len(found) != len(node.outputs) or not model.second_reference:

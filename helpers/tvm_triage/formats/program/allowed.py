@@ -9,7 +9,7 @@ from tvm_triage.formats.graph import Node
 from tvm_triage.formats.undefined import is_cast_out_of_range, is_written_twice, places_along
 from tvm_triage.worker.arrays import Value
 
-TIE = "it chooses among equal values, and TVM does not define which comes first"
+TIE = "it chooses among equal values, and their order is not defined"
 Rule = Callable[[Node, list[Value], list[Value], list[Value]], str | None]
 
 
@@ -50,7 +50,7 @@ def _order(node: Node, inputs: list[Value], expected: list[Value], actual: list[
 
 def _cast(node: Node, inputs: list[Value], expected: list[Value], actual: list[Value]) -> str | None:
     is_open = is_cast_out_of_range(inputs[0], expected[0], actual[0])
-    return f"TVM does not define a cast of a value that {expected[0].dtype} cannot hold" if is_open else None
+    return f"no result is defined for a value that {expected[0].dtype} cannot hold" if is_open else None
 
 
 def _scatter(node: Node, inputs: list[Value], expected: list[Value], actual: list[Value]) -> str | None:
@@ -65,14 +65,7 @@ def _scatter(node: Node, inputs: list[Value], expected: list[Value], actual: lis
         places = places_along(_axis(node) or 0, inputs[1])
     if not places or not is_written_twice(places, expected[0], actual[0]):
         return None
-    return "it writes twice to one place, and TVM does not define which value stays"
-
-
-def _shift(node: Node, inputs: list[Value], expected: list[Value], actual: list[Value]) -> str | None:
-    counts = np.broadcast_to(inputs[1], expected[0].shape)[expected[0] != actual[0]]
-    if ((counts >= 0) & (counts < 8 * expected[0].itemsize)).any():
-        return None
-    return f"TVM does not define a shift by a negative number, or by all the bits of {expected[0].dtype}"
+    return "it writes twice to one place, and it is not defined which value stays"
 
 
 RULES: dict[str, Rule] = {
@@ -80,5 +73,4 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("argsort", "topk"), _order),
     **dict.fromkeys(("astype", "cast", "cast_like"), _cast),
     **dict.fromkeys(("scatter", "scatter_elements", "scatter_nd", "index_put"), _scatter),
-    **dict.fromkeys(("left_shift", "right_shift"), _shift),
 }

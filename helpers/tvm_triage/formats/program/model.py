@@ -25,7 +25,6 @@ from tvm_triage.worker.arrays import Value
 from tvm_triage.worker.disguise import Disguise
 from tvm_triage.worker.protocol import CALLS, Code, Cut, ModelSource, Parameter
 
-SEEDED_VALUES = "No reference could run this model, so each cut was given seeded values for its float inputs."
 MOST_INLINE_CHARACTERS, MOST_INLINE_LINES = 3000, 28
 
 
@@ -232,7 +231,7 @@ class ProgramModel(FileModel):
         return replace(self.graph, tensors=self.graph.tensors | unknown)
 
     def warnings(self) -> list[str]:
-        return [*self.file.warnings, *([SEEDED_VALUES] if self._is_ir and self.reference().outputs is None else [])]
+        return list(self.file.warnings)
 
     @cached_property
     def _text(self) -> str:
