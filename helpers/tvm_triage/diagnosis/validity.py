@@ -13,8 +13,8 @@ from tvm_triage.wording import listed
 
 MOST_VALUES_SHOWN, MOST_NODES_SHOWN = 4, 12
 NOT_KNOWN = (
-    "Not checked: {}. The evaluator took TVM's own values there, because it does not know the operator, or no result is "
-    "defined for these values, such as NaN. A fault that every build has there is missed."
+    "Not checked: {}. The evaluator took TVM's own values there, because it does not know the operator, or no result "
+    "is defined for these values, such as NaN. A fault that every build has there is missed."
 )
 
 

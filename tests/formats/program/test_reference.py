@@ -63,9 +63,9 @@ def test_rounding_and_undefined_results_are_no_failure():
     text = module(
         "total = R.matmul(x, w)",
         'steps = R.floor(R.multiply(R.sigmoid(x), R.const(50, "float16")))',
-        'small = R.astype(R.multiply(w, R.const(300, "float16")), "uint8")',
+        'small = R.astype(R.multiply(v, R.const(300, "float32")), "uint8")',
         "out = (total, steps, small)",
-        parameters='x: R.Tensor((4, 1024), "float16"), w: R.Tensor((1024, 4), "float16")',
+        parameters='x: R.Tensor((4, 1024), "float16"), w: R.Tensor((1024, 4), "float16"), v: R.Tensor((8,), "float32")',
     )
     report = diagnose(text)
     assert (report.verdict, report.diagnosis.checked) == ("healthy", "compared")
