@@ -1,14 +1,19 @@
 """The steps that follow once a failure is cut down to its nodes."""
 
+import math
 from dataclasses import replace
 
 from tvm_triage.diagnosis.causes import explain
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
+from tvm_triage.formats.model import Model
 from tvm_triage.logs.spec import spec_warnings
+from tvm_triage.probe.judge import leaves
 from tvm_triage.probe.outcome import Outcome
+from tvm_triage.probe.signature import unsupported_operators
 from tvm_triage.runtime.parallel import in_order
 from tvm_triage.search.choices import choices_in, needed_choices
 from tvm_triage.search.functions import failing_function
+from tvm_triage.search.neighbours import NeighbourSearch
 from tvm_triage.search.operators import bisect_operators
 from tvm_triage.search.oracle import Failing, Oracle, verdict_on
 from tvm_triage.search.passes import bisect_passes
@@ -17,6 +22,39 @@ from tvm_triage.search.tensors import shrink_tensors
 from tvm_triage.search.wordings import reduce_in_other_words
 
 REPEATS = 3
+MOST_NODES, MOST_ELEMENTS = 12, 2**20
+"""For the search over neighbours. Each neighbour is a copy, so larger tensors are shrunk first."""
+
+
+def can_vary(state: DiagnosisState, search: FailureSearch) -> bool:
+    """Return False also where no neighbour can tell more: the operator is missing, or no node is the cause."""
+    best = search.oracle.best
+    is_elsewhere = (
+        state.every_model_fails or search.own_passes_fail or best.outcome.node in best.case.model.plain_constants()
+    )
+    is_known = is_elsewhere or unsupported_operators(search.finding.message)
+    return (
+        search.can_be_smaller and state.case.backend.has_passes and 0 < len(best.nodes) <= MOST_NODES and not is_known
+    )
+
+
+def find_trigger(state: DiagnosisState, search: FailureSearch) -> None:
+    if _elements(search.oracle.best.case.model) > MOST_ELEMENTS:
+        shrink_tensors(search.oracle)
+    if _elements(search.reproduction.case.model) > 16 * MOST_ELEMENTS:
+        return
+    with state.warning_on_error("The search for the trigger"):
+        state.can(search.reproduction.case.model.neighbours, "The nodes were not varied to find what the failure needs")
+        neighbours = NeighbourSearch(state.probe, search.reproduction)
+        search.finding.trigger = neighbours.run()
+        search.failing_neighbours, search.neighbour_fixes = neighbours.failing_like, neighbours.fixes
+
+
+def _elements(model: Model) -> int:
+    constants = [tensor.shape or () for tensor in model.graph.tensors.values() if tensor.constant and tensor.is_static]
+    return sum(math.prod(map(int, shape)) for shape in constants) + sum(
+        v.size for v in leaves([*model.inputs.values()])
+    )
 
 
 def find_cause(state: DiagnosisState, search: FailureSearch) -> None:

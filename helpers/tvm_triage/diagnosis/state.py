@@ -46,6 +46,8 @@ class FailureSearch:
     Each comes with its phrase, such as "for float64". It is valid, has a reference, and costs one probe.
     For a bundle, give it the anonymised case: a neighbour holds the values and the names of the case that it is from.
     """
+    neighbour_fixes: list[str] = field(default_factory=list)
+    """The titles of the passing neighbours that compute the same as the reduced case."""
     statements: list[str] = field(default_factory=list)
     """The explanation so far."""
     is_explained: bool = False

@@ -101,6 +101,7 @@ STEPS: tuple[ModelStep | FailureStep | FromHereOn, ...] = (
     FailureStep("bisecting the schedule", inside_kernel.look_at_schedule, inside_kernel.has_schedule),
     FailureStep("tracing and bisecting passes", analyse.look_at_passes, analyse.has_passes),
     FailureStep("leaving out your passes and arguments", analyse.look_at_choices, analyse.has_choices),
+    FailureStep("trying neighbours", analyse.find_trigger, analyse.can_vary),
     FailureStep("explaining", analyse.find_cause, lambda _, search: search.is_minimal),
     FailureStep("trying remedies", try_remedies, lambda state, s: _is_first(state, s) and not s.is_hidden),
     FailureStep("trying remedies on the reduced model", complete_remedies, lambda state, s: not _is_first(state, s)),

@@ -11,6 +11,7 @@ import numpy as np
 
 from tvm_triage.errors import InputError
 from tvm_triage.formats.anonymiser import Anonymiser
+from tvm_triage.formats.changes.change import Neighbours
 from tvm_triage.formats.flow import Flow
 from tvm_triage.formats.format import Format
 from tvm_triage.formats.graph import Graph, Node, Tensor
@@ -83,6 +84,9 @@ class ModelEditor(Protocol):
 
     def in_other_opsets(self, operator: str) -> Iterator[tuple[int, "Model"]]:
         """Yield the model in each common opset that defines this operator differently."""
+
+    def like_neighbour(self, fix: str, nodes: Collection[str], together: bool) -> "Model | None":
+        """Make the change that has this title as a fix: to all these nodes at once, or to each on its own."""
 
     def bypassed(self, node: str, source: str) -> "Model":
         """Remove a node, and let the readers of its result read its input `source`."""
@@ -203,6 +207,10 @@ class Model(ABC):
 
     @property
     def shrinker(self) -> Shrinker | None:
+        return None
+
+    @cached_property
+    def neighbours(self) -> "Neighbours[Model] | None":
         return None
 
     @property

@@ -39,6 +39,7 @@ CATALOGUE = [
     Entry(builds.pinned_shapes, "arguments", Turn.LAST),
     Entry(models.tensor_constants, "model", Turn.WITH_NODES),
     Entry(models.explicit_attributes, "model", Turn.WITH_NODES),
+    Entry(models.passing_neighbours, "model", Turn.WITH_NODES),
     Entry(models.casts, "model", Turn.WITH_NODES),
     Entry(models.result_dtype, "model", Turn.FIRST),
     Entry(models.wider_region, "model", Turn.WITH_NODES),

@@ -1,5 +1,6 @@
 """What a fix may know about a failure, and how a repair finds that out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from functools import cached_property
@@ -43,6 +44,7 @@ class Failure:
     oracle: Oracle | None = None
     """It holds the reduced case, if the failure was reduced."""
     choices: NeededChoices | None = None
+    neighbour_fixes: Sequence[str] = ()
 
     @property
     def reduced(self) -> Outcome:

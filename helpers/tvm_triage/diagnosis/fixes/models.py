@@ -34,6 +34,13 @@ def explicit_attributes(failure: Failure) -> Iterator[Fix]:
             yield _edit(failure, "Write out the attributes that were left to their defaults", "defaults")
 
 
+def passing_neighbours(failure: Failure) -> Iterator[Fix]:
+    """Change the model as a neighbour of the reduced one was changed, which passes and computes the same."""
+    culprits, alike = failure.finding.culprits, failure.finding.alike
+    for title in failure.neighbour_fixes:
+        yield _editor_fix(title, methodcaller("like_neighbour", title, culprits + alike, len(culprits) > 1))
+
+
 def casts(failure: Failure) -> Iterator[Fix]:
     finding, names = failure.finding, listed(failure.finding.culprits)
     if failure.unsupported:

@@ -54,7 +54,9 @@ def _with_expected(case: Case) -> Case:
 
 def _try_on_whole_model(state: DiagnosisState, search: FailureSearch, group: list[Entry]) -> None:
     case, finding = _with_expected(state.case), search.finding
-    failure = Failure(case, search.oracle.failure, finding, state.probe, search.oracle, search.choices)
+    failure = Failure(
+        case, search.oracle.failure, finding, state.probe, search.oracle, search.choices, search.neighbour_fixes
+    )
     fixes, verify = FixSearch(state, case, failure.outcome), Verifier(state.probe, case)
 
     def until_one_helps(entry: Entry) -> list[tuple[Remedy, Case]]:
@@ -84,7 +86,7 @@ def _try_on_whole_model(state: DiagnosisState, search: FailureSearch, group: lis
 def _try_on_reduced_model(state: DiagnosisState, search: FailureSearch) -> None:
     finding, best = search.finding, search.oracle.best
     own = replace(finding, alike=[], at_fault=finding.at_fault if finding.at_fault in best.nodes else None)
-    failure = Failure(_with_expected(best.case), best.outcome, own, state.probe)
+    failure = Failure(_with_expected(best.case), best.outcome, own, state.probe, neighbour_fixes=search.neighbour_fixes)
     fixes = FixSearch(state, failure.case, best.outcome, is_reduced=True)
 
     def first_that_helps(entry: Entry) -> Attempt | None:

@@ -19,7 +19,7 @@ CONVERTED = "converted.onnx"
 def expanded(model: OnnxModel, operator: str) -> OnnxModel | None:
     functions = tuple((function.domain, function.name) for function in model.proto.functions)
     if all(name != operator for _, name in functions):
-        schema = _schema(operator, model.opset)
+        schema = schema_of(operator, model.opset)
         if not (schema and (schema.has_function or schema.has_context_dependent_function)):
             return None
         functions = (("", operator),)
@@ -29,19 +29,21 @@ def expanded(model: OnnxModel, operator: str) -> OnnxModel | None:
 
 def in_other_opsets(model: OnnxModel, operator: str) -> Iterator[tuple[int, OnnxModel]]:
     def definition(opset: int) -> int | None:
-        schema = _schema(operator, opset)
+        schema = schema_of(operator, opset)
         return schema and int(schema.since_version)
 
     seen = {None, definition(model.opset)}
     for opset in sorted(COMMON_OPSETS, key=lambda opset: abs(opset - model.opset)):
-        if definition(opset) not in seen and (
-            result := _converted(model, ConvertOnnx(str(model.path), CONVERTED, opset))
-        ):
+        if definition(opset) not in seen and (result := in_opset(model, opset)):
             seen.add(definition(opset))
             yield opset, result
 
 
-def _schema(operator: str, opset: int) -> Any:
+def in_opset(model: OnnxModel, opset: int) -> OnnxModel | None:
+    return _converted(model, ConvertOnnx(str(model.path), CONVERTED, opset))
+
+
+def schema_of(operator: str, opset: int) -> Any:
     return onnx.defs.get_schema(operator, opset) if onnx.defs.has(operator, opset) else None
 
 

@@ -30,7 +30,7 @@ def evaluate(
     domains = {node.domain for graph in all_graphs(proto.graph) for node in graph.node}
     if domains - KNOWN_DOMAINS - {function.domain for function in proto.functions}:
         return None
-    types = _output_types(proto, inputs)
+    types = output_types(proto, inputs)
     outputs = types and run_reference(RunOnnx(str(path), use_evaluator=True, in_float64=in_float64), inputs).outputs
     if not types or not outputs:
         return None
@@ -42,7 +42,7 @@ def evaluate(
         return outputs | {name: arrays[name].astype(types[name].dtype) for name in numbers}
 
 
-def _output_types(proto: onnx.ModelProto, inputs: dict[str, Value]) -> dict[str, Tensor] | None:
+def output_types(proto: onnx.ModelProto, inputs: dict[str, Value]) -> dict[str, Tensor] | None:
     """Infer them from these inputs, and ignore the shapes that the file declares. None means an invalid model."""
     bare = copy_of(proto)
     del bare.graph.value_info[:]

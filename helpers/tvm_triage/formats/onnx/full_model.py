@@ -2,13 +2,16 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from tvm_triage.formats.changes.change import Neighbours
 from tvm_triage.formats.model import Edit, Reader
 from tvm_triage.formats.onnx import bundle, converters, editing, saving
 from tvm_triage.formats.onnx.bypass import bypassed
 from tvm_triage.formats.onnx.dtypes import with_dtype_replaced
 from tvm_triage.formats.onnx.model import OnnxModel
+from tvm_triage.formats.onnx.neighbours import neighbours, with_fix
 from tvm_triage.formats.onnx.rewrites import REWRITES
 from tvm_triage.runtime.toolchains import Toolchain
 from tvm_triage.worker.protocol import Code
@@ -30,6 +33,9 @@ class OnnxEditor:
     def in_other_opsets(self, operator: str) -> Iterator[tuple[int, OnnxModel]]:
         return converters.in_other_opsets(self.model, operator)
 
+    def like_neighbour(self, fix: str, nodes: Collection[str], together: bool) -> OnnxModel | None:
+        return with_fix(self.model, fix, nodes, together)
+
     def bypassed(self, node: str, source: str) -> OnnxModel:
         proto = bypassed(self.model.proto, node, source)
         left = {value.name for value in proto.graph.input}
@@ -43,6 +49,10 @@ class FullOnnxModel(OnnxModel):
     @property
     def editor(self) -> OnnxEditor:
         return OnnxEditor(self)
+
+    @cached_property
+    def neighbours(self) -> Neighbours[OnnxModel]:
+        return neighbours(self)
 
     def with_pinned_axes(self, axes: Collection[tuple[str, int]]) -> OnnxModel:
         return editing.pinned(self, axes)
