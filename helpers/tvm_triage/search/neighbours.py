@@ -161,7 +161,8 @@ class NeighbourSearch:
             case = own.with_model(self._ability.build(reduce(lambda draft, f: f(draft), changes, self._ability.draft)))
         except (InputError, ValueError, LookupError):
             return None
-        if case.model.reference().outputs is None or (_is_empty(case) and not _is_empty(own)):
+        reference = case.model.reference()
+        if reference.outputs is None or reference.unchecked or (_is_empty(case) and not _is_empty(own)):
             return None
         return case if len(case.schedule) == len(own.schedule) else None
 
@@ -267,20 +268,11 @@ class NeighbourSearch:
 
 
 def _phrases(phrases: Sequence[str]) -> str:
-    """Say a common beginning once: "for float32 and float64"."""
-    start = next(
-        iter(
-            re.findall(
-                r"^(?:.* = |.* (?:is|are) (?=\w+\d$)|for the shape |for (?!the)|at opset )", "".join(phrases[:1])
-            )
-        ),
-        "",
-    )
-    if start and all(
-        phrase.startswith(start) and " " not in phrase.removeprefix(start).replace(", ", "") for phrase in phrases
-    ):
-        return start + listed(phrase.removeprefix(start) for phrase in phrases)
-    return ", and ".join(phrases)
+    """Say a common beginning once: "for float32 or float64"."""
+    parts = [re.fullmatch(r"(.* )(\[[^][]*\]|[\w.-]+)", phrase) for phrase in phrases]
+    if all(parts) and len(starts := {part[1] for part in parts if part}) == 1:
+        return starts.pop() + listed((part[2] for part in parts if part), joint="or")
+    return ", or ".join(phrases)
 
 
 def _is_same_failure(outcome: Outcome, failure: Outcome) -> bool:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from tvm_triage.wording import listed
 
+MOST_SENTENCES = 4
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -39,6 +41,7 @@ class Trigger:
 
     @property
     def sentences(self) -> list[str]:
-        aspects = listed((row.aspect for row in self.does_not_matter), most=8, joint="or")
-        rest = [f"The failure stays when we change {aspects}."] if aspects else []
-        return [condition.text for condition in self.conditions] + rest
+        needed = {condition.aspect for condition in self.conditions}
+        others = dict.fromkeys(row.aspect for row in self.does_not_matter if row.aspect not in needed)
+        rest = [f"The failure stays when we change {listed(others, most=8)}."] if others else []
+        return [condition.text for condition in self.conditions[:MOST_SENTENCES]] + rest

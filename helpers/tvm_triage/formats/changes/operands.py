@@ -21,6 +21,7 @@ OTHER_DTYPES = {
     "int8": ("int32", "float32", "uint8"),
 }
 LARGE = 20
+CONSTANCY = "which inputs are constants"
 
 
 class ValueKind(NamedTuple):
@@ -102,15 +103,14 @@ def constants(sketch: Sketch) -> Iterator[Aspect[Sketch]]:
             Variant(f"when {roles(map(fixed.__getitem__, names))} given at run time", changing(names, _as(False)))
             for names in ([list(fixed), list(fixed)[:1]] if len(fixed) > 1 else [list(fixed)])
         ]
-        yield Aspect(f"how {roles(fixed.values())} given", phrase, variants, Odds.UNUSUAL if is_all else Odds.ORDINARY)
+        yield Aspect(CONSTANCY, phrase, variants, Odds.UNUSUAL if is_all else Odds.ORDINARY)
     given = {name: operand for name, operand in operands.items() if not operand.is_constant and not operand.symbols}
     settings = [name for name, operand in given.items() if operand.is_setting]
     for names, odds in ((settings, Odds.UNUSUAL), ([n for n in list(sketch.data)[1:] if n in given], Odds.ORDINARY)):
         if names:
             chosen = [operands[name] for name in names]
             variant = Variant(f"when {roles(chosen, 'is a constant', 'are constants')}", changing(names, _as(True)))
-            name = f"how {roles(chosen)} given"
-            yield Aspect(name, f"when {roles(chosen)} given at run time", [variant], odds, "[Cc]onstant|[Dd]ynamic")
+            yield Aspect(CONSTANCY, f"when {roles(chosen)} given at run time", [variant], odds, "[Cc]onstant|[Dd]ynamic")
 
 
 def twins(sketch: Sketch) -> Iterator[Aspect[Sketch]]:

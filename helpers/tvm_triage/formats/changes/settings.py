@@ -71,7 +71,7 @@ def _attribute(twins: list[Attribute], label: str) -> Aspect[Sketch]:
 
     is_plain = value == attribute.default if attribute.default is not None else _is_plain(name, value)
     others = [new for new in other_values(name, value, attribute.rank) if new != attribute.default or is_plain]
-    variants = [variant(phrase(new), new) for new in others]
+    variants = [variant(phrase(new), new) for new in others[: None if attribute.may_be_quoted else 1]]
     if (positive := _from_the_front(name, value, attribute.rank)) != value:
         variants.insert(0, variant(phrase(positive), positive, f"Count {name} from the first axis"))
     if attribute.is_optional and attribute.is_given and not is_plain:

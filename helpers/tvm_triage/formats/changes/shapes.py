@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ ABOUT_RANKS = r"\b(?:ndim|rank|dimensions?|\d-?D)\b"
 
 def empty_operands(sketch: Sketch) -> Iterator[Aspect[Sketch]]:
     if empty := [operand for operand in sketch.data.values() if not operand.value.size]:
-        variants = [Variant(f"with size {size} in its place", _resizing(sketch, {0: size})) for size in (2, 1)]
+        variants = [Variant(f"when that size is {size}", _resizing(sketch, {0: size})) for size in (2, 1)]
         yield Aspect("the size 0", f"with a size 0, in {_shapes(empty)}", variants, Odds.UNUSUAL)
 
 
@@ -57,10 +58,11 @@ def ranks(sketch: Sketch) -> Iterator[Aspect[Sketch]]:
             phrase = f"when {operand.role} has rank {operand.value.ndim} and {highest.role} has rank {rank}"
             yield Aspect(f"the rank of {operand.role}", phrase, variants, Odds.UNUSUAL, ABOUT_RANKS)
     top = [name for name, operand in data.items() if operand.value.ndim == rank]
-    more = Variant(f"for rank {rank + 1}", with_values(top, lambda value: value[None]))
-    fewer = [Variant(f"for rank {rank - 1}", changing(top, _merged))] if rank > 1 else []
-    variants, whose = [*fewer, more] if rank > 2 else [more, *fewer], f" of {highest.role}" * (len(top) < len(data))
-    yield Aspect(f"the rank{whose}", f"for rank {rank}{whose}", variants, clue=ABOUT_RANKS)
+    whose, words = (f" of {highest.role}", f"when {highest.role} has") if len(top) < len(data) else ("", "for")
+    more = Variant(f"{words} rank {rank + 1}", with_values(top, lambda value: value[None]))
+    fewer = [Variant(f"{words} rank {rank - 1}", changing(top, _merged))] if rank > 1 else []
+    variants = [*fewer, more] if rank > 2 else [more, *fewer]
+    yield Aspect(f"the rank{whose}", f"{words} rank {rank}", variants, clue=ABOUT_RANKS)
 
 
 def broadcasts(sketch: Sketch) -> Iterator[Aspect[Sketch]]:
@@ -86,7 +88,7 @@ def sizes(sketch: Sketch) -> Iterator[Aspect[Sketch]]:
     now = f"for {_shapes(list(data.values()), as_given=True)}"
 
     def alone(axis: int, more: int) -> Change:
-        return with_values(alike, lambda value: _grown(value, {axis: value.shape[axis] + more}))
+        return with_values(alike, lambda value: grown(value, {axis: value.shape[axis] + more}))
 
     axes = range(-len(shape), 0)
     if 1 in found:
@@ -120,10 +122,10 @@ def _shapes(operands: list[Operand], as_given: bool = False) -> str:
 
 
 def _resizing(sketch: Sketch, new: Mapping[int, int]) -> Change:
-    return with_values(sketch.data, lambda v: _grown(v, {axis: new[s] for axis, s in enumerate(v.shape) if s in new}))
+    return with_values(sketch.data, lambda v: grown(v, {axis: new[s] for axis, s in enumerate(v.shape) if s in new}))
 
 
-def _grown(value: Value, new: Mapping[int, int]) -> Value:
+def grown(value: Value, new: Mapping[int, Any]) -> Value:
     for axis, size in new.items():
         if value.size:
             value = np.take(value, range(size), axis, mode="wrap")

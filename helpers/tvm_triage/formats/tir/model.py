@@ -11,6 +11,10 @@ import numpy as np
 from tvm_triage.backends.literals import text_block
 from tvm_triage.errors import InputError
 from tvm_triage.formats.anonymiser import Anonymiser
+from tvm_triage.formats.changes.change import Neighbours
+from tvm_triage.formats.changes.operands import converted
+from tvm_triage.formats.changes.shapes import grown
+from tvm_triage.formats.tir.neighbours import Draft, aspects_of
 from tvm_triage.formats.generated import random_like
 from tvm_triage.formats.graph import Graph, Tensor
 from tvm_triage.formats.model import CutError, Expose, Flaw, Model, Reader, Reference, Shrinker
@@ -158,6 +162,20 @@ class TirModel(FileModel):
     @property
     def shrinker(self) -> Shrinker:
         return Shrinker(self._smaller, SHRUNK)
+
+    @cached_property
+    def neighbours(self) -> Neighbours["TirModel"]:
+        draft = Draft(self.function, self.inputs)
+        return Neighbours(draft, aspects_of(draft, self._sizes), self._neighbour)
+
+    def _neighbour(self, draft: Draft) -> "TirModel":
+        model = TirModel(self._origin, draft.function, {}, self._sizes)
+        if not model._problems <= self._problems:
+            raise CutError("The changed function has a bad access.")
+        types = {name: model._type(name) for name in model.graph.inputs}
+        values = {name: grown(draft.inputs[name], dict(enumerate(kind.shape or ()))) for name, kind in types.items()}
+        inputs = {name: converted(str(types[name].dtype), value) for name, value in values.items()}
+        return TirModel(self._origin, draft.function, inputs, self._sizes)
 
     def _smaller(self) -> Iterator[tuple[object, "TirModel"]]:
         """Apply each edit. The search takes the first result that still fails, so earlier edits are spent."""

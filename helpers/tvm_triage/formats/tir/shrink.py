@@ -45,7 +45,7 @@ def _of_statement(function: Function, statement: ast.stmt) -> Iterator[Edit]:
     if isinstance(statement, ast.If):
         yield replacing("unconditional", syntax.children)
     if isinstance(statement, ast.For) and called(statement.iter) in syntax.LOOP_KINDS[2:]:
-        yield replacing("serial", _serial, moves_accesses=False)
+        yield replacing("serial", serial, moves_accesses=False)
     if isinstance(statement, ast.Assign) and syntax.is_store(statement):
         for outer, inner in _simplifications(statement.value):
             is_guard = outer.startswith(("T.if_then_else", "T.Select"))
@@ -71,7 +71,7 @@ def _simplified(outer: str, inner: str, store: ast.stmt) -> list[ast.stmt]:
     return [store]
 
 
-def _serial(loop: ast.stmt) -> list[ast.stmt]:
+def serial(loop: ast.stmt) -> list[ast.stmt]:
     assert isinstance(loop, ast.For) and isinstance(loop.iter, ast.Call)
     loop.iter = ast.Call(ast.Name("range", ast.Load()), loop.iter.args, [])
     return [loop]
@@ -87,12 +87,17 @@ def _remove_loop_annotations(definition: ast.FunctionDef) -> None:
             loop.iter.keywords = [entry for entry in loop.iter.keywords if entry.arg != "annotations"]
 
 
-def _of_sizes(function: Function) -> Iterator[Edit]:
-    """Equal numbers change together, because a loop usually runs over a buffer's axis."""
+def extents_in(function: Function) -> list[int]:
+    """Return the sizes of its loops and buffers that are above 1, the largest first."""
     loops = [found.iter for found in statements(function.definition) if isinstance(found, ast.For)]
     extents = [size for loop in loops for size in getattr(loop, "args", ())]
     extents += [size for buffer in function.buffers.values() for size in buffer.shape]
-    sizes = sorted({size for extent in extents for size in _numbers(extent).values()} - {0, 1}, reverse=True)
+    return sorted({size for extent in extents for size in _numbers(extent).values()} - {0, 1}, reverse=True)
+
+
+def _of_sizes(function: Function) -> Iterator[Edit]:
+    """Equal numbers change together, because a loop usually runs over a buffer's axis."""
+    sizes = extents_in(function)
     changes = [{size: min(size, most) for size in sizes} for most in SMALL_SIZES]
     changes += [{size: size // by if size % by == 0 else size for size in sizes} for by in DIVISORS]
     # A padded axis stays as much longer than the plain one as it was.
@@ -100,14 +105,14 @@ def _of_sizes(function: Function) -> Iterator[Edit]:
     changes += [{size: min(size, smaller)} for size in sizes for smaller in (*SMALL_SIZES, size // 2)]
     for change in changes:
         if moved := {size: new for size, new in change.items() if new != size}:
-            yield Edit(("sizes", *moved.items()), partial(_resize, moved), moves_accesses=True)
+            yield Edit(("sizes", *moved.items()), partial(resize, moved), moves_accesses=True)
 
 
 def _numbers(node: ast.AST) -> dict[ast.Constant, int]:
     return {n: n.value for n in ast.walk(node) if isinstance(n, ast.Constant) and type(n.value) is int}
 
 
-def _resize(sizes: Mapping[int, int], definition: ast.FunctionDef) -> None:
+def resize(sizes: Mapping[int, int], definition: ast.FunctionDef) -> None:
     """In an index or a condition, the last position of an axis moves with its size. A vector keeps its lanes."""
     last_positions = {size - 1: new - 1 for size, new in sizes.items() if size > 2}
     changed: dict[ast.Constant, int] = {}

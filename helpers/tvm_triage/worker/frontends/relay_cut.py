@@ -31,7 +31,7 @@ def cut(table: RelayTable, source: ModelSource) -> Any:
     main.write(selection.rows_in())
     if missing := [name for name in source.outputs if name not in main.made]:
         raise InvalidCut(f"No node makes {missing[0]}.")
-    table.mod["main"] = relay.Function(parameters, _packed([main.made[name] for name in source.outputs]))
+    table.mod["main"] = relay.Function(parameters, packed([main.made[name] for name in source.outputs]))
     return relay.transform.InferType()(_as_written(relay.transform.RemoveUnusedFunctions()(table.mod)))
 
 
@@ -70,7 +70,7 @@ class _Function:
             for branch in BRANCHES:
                 self.write(self._selection.rows_in(row.name, branch))
             expr = self._filled(row.native.expr, row.inputs + row.results)
-            self.made.update(zip(row.outputs, _fields(expr, row.native.result)))
+            self.made.update(zip(row.outputs, fields(expr, row.native.result)))
 
     def _value(self, tensor: str) -> Any:
         return self._given.get(tensor, self.made.get(tensor))
@@ -92,15 +92,15 @@ class _Function:
         given = {name: relay.Var(_plain(name, index), kind) for index, (name, kind) in enumerate(types.items())}
         inner = _Function(table, selection, given)
         inner.write(selection.rows_in(row.name, CALLED))
-        fields = zip(row.outputs, row.results, _fields(returned, result))
+        returns = zip(row.outputs, row.results, fields(returned, result))
         results = {
             output: inner._filled(field, [tensor])
-            for output, tensor, field in fields
+            for output, tensor, field in returns
             if tensor not in table.placeholders or inner._value(tensor) is not None
         }
         results.update({tensor: inner.made[tensor] for tensor in selection.outputs_in(row)})
         attrs = callee.attrs if len(results) <= len(row.outputs) else None  # A fused function cannot return more.
-        function = relay.Function(list(given.values()), _packed(list(results.values())), attrs=attrs)
+        function = relay.Function(list(given.values()), packed(list(results.values())), attrs=attrs)
         made = relay.Call(self._defined(row, function), [self._value(tensor) for tensor in given])
         self.made.update(
             zip(results, [made] if len(results) == 1 else [relay.TupleGetItem(made, i) for i in range(len(results))])
@@ -119,12 +119,12 @@ def _plain(name: str, position: int) -> str:
     return name if re.fullmatch(r"[A-Za-z]\w*", name) else f"input_{position}_"
 
 
-def _packed(results: list[Any]) -> Any:
+def packed(results: list[Any]) -> Any:
     return results[0] if len(results) == 1 else relay.Tuple(results)
 
 
-def _fields(expr: Any, layout: Any) -> list[Any]:
+def fields(expr: Any, layout: Any) -> list[Any]:
     if not isinstance(layout, relay.Tuple):
         return [expr]
     parts = expr.fields if isinstance(expr, relay.Tuple) else [relay.TupleGetItem(expr, i) for i in range(len(layout))]
-    return [leaf for part, field in zip(parts, layout.fields) for leaf in _fields(part, field)]
+    return [leaf for part, field in zip(parts, layout.fields) for leaf in fields(part, field)]
