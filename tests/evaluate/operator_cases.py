@@ -56,7 +56,19 @@ def elementwise(t, op):
         yield getattr(op, name)(t.of([-2.6, -1.0, -0.3, 0.0, 0.49, 1.7, 1000.0], t.pick(*FLOATS)))
     for name in ("isnan", "isinf", "isfinite"):
         yield getattr(op, name)(t.of([np.nan, np.inf, -np.inf, 1.0], "float32"))
-    for name in "add subtract multiply maximum minimum equal not_equal less less_equal greater greater_equal".split():
+    for name in [
+        "add",
+        "subtract",
+        "multiply",
+        "maximum",
+        "minimum",
+        "equal",
+        "not_equal",
+        "less",
+        "less_equal",
+        "greater",
+        "greater_equal",
+    ]:
         dtype = t.pick(*FLOATS, *INTEGERS)
         yield getattr(op, name)(t.any(3, 1, 4, dtype=dtype), t.any(*t.pick((), (4,), (2, 1)), dtype=dtype))
     for name in ("divide", "floor_divide", "mod", "floor_mod", "trunc_divide", "trunc_mod"):

@@ -77,9 +77,7 @@ class NeighbourSearch:
             named = [aspect for aspect in likely if self._is_named(aspect) and not self._passing(aspect)]
             self._try(list(islice(self._next_of([*named[:1], *self._needed()[:1]]), self._left)))
         if not self._needed():
-            remote = [aspect for aspect in self._aspects if aspect.odds == Odds.REMOTE]
-            self._try(list(islice(self._next_of([a for a in self._aspects if a not in remote]), self._left // 2)))
-            self._try_together(remote)
+            self._try_the_rest(likely)
         # A neighbour is written anew. If none fails, that alone may have removed the failure.
         results = [result for neighbour, result in self._tried if neighbour.case.model is not self.failing.case.model]
         if results and "same" not in results and not self._fails_unchanged():
@@ -123,6 +121,16 @@ class NeighbourSearch:
             if result == "same":
                 yield neighbour.changes[0][1].phrase, found
 
+    def _try_the_rest(self, likely: list[Aspect[Any]]) -> None:
+        """Look further, since nothing has passed. Each of two unusual things may be enough for the failure."""
+        joined = None
+        for aspect in likely:
+            joined = self._joined(joined, aspect, again=True) or joined
+        self._try([joined] if joined and joined.changes[1:] else [])
+        remote = [aspect for aspect in self._aspects if aspect.odds == Odds.REMOTE]
+        self._try(list(islice(self._next_of([a for a in self._aspects if a not in remote]), self._left // 2)))
+        self._try_together(remote)
+
     @property
     def _left(self) -> int:
         return max(0, MOST_PROBES - len(self._tried))
@@ -144,9 +152,10 @@ class NeighbourSearch:
         """Yield the first valid and untried variant of each aspect."""
         return filter(None, (self._joined(None, aspect) for aspect in aspects))
 
-    def _joined(self, base: Neighbour | None, aspect: Aspect[Any]) -> Neighbour | None:
-        untried = [variant for variant in aspect.variants if id(variant) not in self._spent]
-        for variant in untried[: 1 if base else MOST_VARIANTS + 2]:
+    def _joined(self, base: Neighbour | None, aspect: Aspect[Any], again: bool = False) -> Neighbour | None:
+        """Add a variant to a neighbour. With `again`, it may be one that was tried before."""
+        variants = [variant for variant in aspect.variants if again or id(variant) not in self._spent]
+        for variant in variants[: MOST_VARIANTS if again else 1 if base else MOST_VARIANTS + 2]:
             changes = [*(base.changes if base else ()), (aspect, variant)]
             if case := self._valid([change.apply for _, change in changes]):
                 return Neighbour(changes, case)
@@ -229,6 +238,7 @@ class NeighbourSearch:
         same, passed, other = (self._results(aspect, result) for result in ("same", "passed", "other"))
         alone = [phrase for phrase in same if not phrase.endswith(TOGETHER)]
         text = self._sentence([aspect.phrase, *(alone if passed else same)], passed)
+        text += f" It fails in another way {_phrases(other)}." * bool(other and not same and not passed)
         return Condition(aspect.name, text, (aspect.phrase, *same), tuple(passed), tuple(other))
 
     def _empty_result(self) -> Iterator[Condition]:
@@ -249,7 +259,9 @@ class NeighbourSearch:
             passes = f"with these changes together: {listed((variant.phrase for _, variant in smallest), most=9)}"
             name = listed(aspect.name for aspect, _ in smallest)
             yield Condition(name, self._sentence([fails], [passes]), (fails,), (passes,))
-        elif len(cleared) >= LEAST_FOR_NEVER and all(result != "not compared" for _, result in self._tried):
+        elif len(cleared) >= LEAST_FOR_NEVER and all(result == "same" for _, result in self._tried):
+            if any(aspect.odds == Odds.UNUSUAL and not self._results(aspect) for aspect in self._aspects):
+                return  # The failure may need just the thing that could not be changed.
             text = self._sentence([f"in all {counted(len(self._tried), 'variant')} that we tried"], [])
             is_one_operator = (
                 len(self.failing.nodes) == 1 and self._subject == self.failing.case.model.graph.nodes[0].op

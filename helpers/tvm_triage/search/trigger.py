@@ -41,7 +41,8 @@ class Trigger:
 
     @property
     def sentences(self) -> list[str]:
-        needed = {condition.aspect for condition in self.conditions}
-        others = dict.fromkeys(row.aspect for row in self.does_not_matter if row.aspect not in needed)
+        shown = (self.conditions or self.undecided)[:MOST_SENTENCES]
+        may_matter = {row.aspect for row in self.conditions + self.undecided}
+        others = dict.fromkeys(row.aspect for row in self.does_not_matter if row.aspect not in may_matter)
         rest = [f"The failure stays when we change {listed(others, most=8)}."] if others else []
-        return [condition.text for condition in self.conditions[:MOST_SENTENCES]] + rest
+        return [row.text for row in shown] + rest

@@ -43,6 +43,8 @@ class Explorer(Panel):
             "Log": self._log,
             "Remedies": self._remedies,
         }
+        if any(finding.trigger for finding in diagnosis.findings):
+            self._builders["Trigger"] = self._trigger
         self._verdict, self._selected = html(), html()
         self.search, self._searched = SearchBox(self, self.find), ""
         self._bundles: dict[int, ui.Widget] = {}
@@ -148,6 +150,11 @@ class Explorer(Panel):
         if self.finding and self.finding.symptom == "mismatch":
             return note("This report holds no measurements of the wrong result.")
         return note("Errors are measured along the graph only when TVM gives a wrong result.")
+
+    def _trigger(self) -> ui.Widget:
+        if self.finding and (trigger := self.finding.trigger):
+            return html(part("lines", "What the failure needs", trigger.sentences) + part("neighbours", trigger))
+        return note("No valid neighbour of this finding's reduced model was compared with the reference.")
 
     def _log(self) -> ui.Widget:
         if self._diagnosis.log and self._diagnosis.log.total:

@@ -58,6 +58,12 @@ def _act(job: ProgramJob, frontend: ModuleType, events: Events) -> None:
         frontend.save(job.model, Path(job.output_path), disguise)
         save_values(events.folder / OUTPUTS, disguise.found_values)
         events.emit(Disguised(tuple(disguise.found_names), tuple(disguise.found_attributes)))
+    elif job.action == "vary":
+        import tvm
+
+        neighbour = frontend_named(f"{job.model.frontend}_neighbour").neighbour
+        mod = neighbour(frontend.read(job.model), job.model.inputs, load_values(events.folder / INPUTS), job.attributes)
+        Path(job.output_path).write_text(tvm.ir.save_json(mod), encoding="utf-8")
     elif job.action == "print_ir":
         events.emit(Text(_ir_text(job, events)))
     else:

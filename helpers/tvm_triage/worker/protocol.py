@@ -248,7 +248,16 @@ class ProgramJob(Job):
 
     handler = "programs.run"
     action: Literal[
-        "read", "constants", "evaluate", "print_ir", "print_graph", "save", "disguise", "save_ir_text", "save_ir_json"
+        "read",
+        "constants",
+        "evaluate",
+        "print_ir",
+        "print_graph",
+        "save",
+        "disguise",
+        "save_ir_text",
+        "save_ir_json",
+        "vary",
     ]
     model: ModelSource
     recipe: Recipe | None = None
@@ -258,6 +267,8 @@ class ProgramJob(Job):
     new_names: dict[str, str] = field(default_factory=dict)
     """For "disguise", with `dropped`. The new values are the job's inputs, and the old ones become its outputs."""
     dropped: tuple[str, ...] = ()
+    attributes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """For "vary": the changed ones of each node. The model's `inputs` are the new ones."""
     in_float64: bool = False
 
 

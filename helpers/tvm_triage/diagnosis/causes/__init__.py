@@ -13,7 +13,8 @@ logger = logging.getLogger(__name__)
 
 RULES: list[Callable[[Evidence], Explanation | None]] = [
     kernels.flawed_model,
-    facts.what_fails,
+    facts.trigger,
+    facts.which_nodes,
     facts.other_wording,
     numbers.which_values,
     numbers.who_agrees,
@@ -23,7 +24,7 @@ RULES: list[Callable[[Evidence], Explanation | None]] = [
     types.references_differ,
     types.first_wrong_type,
     types.lost_shape,
-    numbers.infinity_or_nan,
+    numbers.overflow,
     shapes.symbolic_shape,
     shapes.data_dependent_shape,
     types.dtype_clash,
@@ -35,7 +36,6 @@ RULES: list[Callable[[Evidence], Explanation | None]] = [
     choices.own_code,
     numbers.threshold,
     build.rejected_source,
-    build.depends_on_target,
 ]
 """A rule returns None unless the facts support it. Their statements appear in this order.
 

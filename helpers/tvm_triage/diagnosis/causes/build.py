@@ -1,6 +1,5 @@
-"""Causes in the build: the user's own passes, an optional pass, the target."""
+"""Causes in the build: the user's own passes, an optional pass, a compiler."""
 
-from tvm_triage.backends.build import Build
 from tvm_triage.diagnosis.causes.evidence import Evidence, Explanation
 from tvm_triage.wording import listed
 
@@ -38,25 +37,6 @@ def cured_by_folding(evidence: Evidence) -> Explanation | None:
     if not evidence.passes_in(reduced.with_build(passes=(*reduced.build.passes, "FoldConstant"))):
         return None
     return Explanation(f"The same nodes work if FoldConstant runs before the build, and computes {listed(nodes)}.")
-
-
-def depends_on_target(evidence: Evidence) -> Explanation | None:
-    """Say whether the same nodes also fail for this machine's CPU."""
-    build, finding = evidence.reduced.build, evidence.finding
-    if (build.target == Build.target and not build.board) or finding.stage == "import" or finding.symptom == "hang":
-        return None
-    on_cpu = evidence.reduced.with_build(target=Build.target, board=None)
-    here, there = ("llvm on this machine", f"{build.target} on the board") if build.board else ("llvm", build.target)
-    verdict = evidence.verdict_on(on_cpu)
-    if verdict == "passed":
-        good, bad = ("are right", "wrong") if finding.symptom == "mismatch" else ("pass", "fail")
-        return Explanation(
-            f"The failure depends on the target: the same nodes {good} for {here}, and {bad} for {there}."
-        )
-    if verdict == "same":
-        what = "are also wrong" if finding.symptom == "mismatch" else "fail in the same way"
-        return Explanation(f"The same nodes {what} for {here}.")
-    return None
 
 
 def rejected_source(evidence: Evidence) -> Explanation | None:

@@ -8,7 +8,6 @@ from tvm_triage.formats.graph import Node, Tensor
 from tvm_triage.formats.model import type_of
 from tvm_triage.probe.case import Case
 from tvm_triage.search.numerics import exposed_values
-from tvm_triage.search.oracle import Verdict
 from tvm_triage.search.review import overflowing_node
 from tvm_triage.search.type_faults import FaultKind, TypeFault, type_faults
 
@@ -51,10 +50,6 @@ class Evidence:
     def passes_in(self, case: Case) -> bool:
         """Probe `case` and return whether it passes. A quick diagnosis runs no such probe, and gets False."""
         return self._may_probe and self._oracle.try_case(case)[0] == "passed"
-
-    def verdict_on(self, case: Case) -> Verdict:
-        """Probe `case`. A quick diagnosis runs no such probe, and leaves it unresolved."""
-        return self._oracle.try_case(case)[0] if self._may_probe else "unresolved"
 
     def fails_alike(self, case: Case) -> bool:
         """Probe `case` and return whether it fails in the same way, whatever the reference says of it."""

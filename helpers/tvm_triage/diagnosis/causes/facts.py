@@ -1,33 +1,21 @@
-"""The plain facts: where a model fails, and which nodes it takes."""
+"""The plain facts: what a failure needs, and which nodes it takes."""
 
 from tvm_triage.diagnosis.causes.evidence import Evidence, Explanation
 from tvm_triage.formats.graph import Node
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.signature import masked, unsupported_operators
 from tvm_triage.wording import counted, listed
-from tvm_triage.worker.kernel_messages import STEP_PREFIX
 
-SYMPTOMS = {
-    "error": "raises an error",
-    "crash": "crashes",
-    "hang": "does not finish",
-    "mismatch": "gives a wrong result",
-}
-STAGES = {
-    "import": " while it imports the model",
-    "codegen": " while it generates code",
-    "run": " while the model runs",
-}
 NOUNS = {"error": "The error", "crash": "The crash", "hang": "The hang", "mismatch": "The wrong result"}
 
 
-def what_fails(evidence: Evidence) -> Explanation:
-    finding, outcome = evidence.finding, evidence.outcome
-    place = f" in the pass {finding.pass_name}" if finding.stage == "pass" else STAGES.get(finding.stage, "")
-    if (finding.pass_name or "").startswith(STEP_PREFIX):
-        place = f" in the schedule's step {finding.pass_name}"
-    symptom, backend = SYMPTOMS[finding.symptom], evidence.whole.backend
-    lines = [f"{backend.subject} {symptom}{place if backend.has_passes else ''}.", _nodes(evidence)]
+def trigger(evidence: Evidence) -> Explanation | None:
+    sentences = evidence.finding.trigger.sentences if evidence.finding.trigger else []
+    return Explanation("\n".join(sentences)) if sentences else None
+
+
+def which_nodes(evidence: Evidence) -> Explanation:
+    finding, outcome, lines = evidence.finding, evidence.outcome, [_nodes(evidence)]
     if len(evidence.culprits) > 1 and outcome.node in finding.culprits and outcome.pass_name is None:
         lines.append(f"The importer stops at {outcome.node}.")
     if not evidence.is_first:

@@ -1,13 +1,8 @@
-"""Causes in the importer: an operator, an attribute or a constant that it does not support."""
-
-import re
+"""Causes in the importer: an operator or a constant that it does not support."""
 
 from tvm_triage.diagnosis.causes.evidence import Evidence, Explanation
 from tvm_triage.probe.signature import unsupported_operators
 from tvm_triage.wording import listed
-
-REFUSAL = re.compile(r"not (?:yet |currently )?(?:support|implement)|n't support|unsupported|only support", re.I)
-OPSET = re.compile(r"opset|version \d+ of", re.I)
 
 
 def unreadable_constant(evidence: Evidence) -> Explanation | None:
@@ -29,12 +24,4 @@ def unsupported(evidence: Evidence) -> Explanation | None:
     for node in evidence.culprits:
         if node.op in unsupported_operators(message) or f"Operator {node.op} not implemented" in message:
             return Explanation(f"This TVM's importer has no converter for the operator {node.op}.", node.name)
-    if len(evidence.culprits) != 1 or not REFUSAL.search(message):
-        return None
-    node = evidence.culprits[0]
-    if OPSET.search(message):
-        return Explanation(f"TVM does not support {node.op} in this model's opset.", node.name)
-    for name, value in node.attributes.items():
-        if re.search(rf"\b{re.escape(name)}s?\b", message):
-            return Explanation(f"TVM's error names the attribute {name}, which is {value} here.", node.name)
     return None

@@ -1,12 +1,9 @@
-"""Causes of wrong numbers: an infinity, a NaN, or a threshold that enlarges a tiny difference."""
-
-import numpy as np
+"""Causes of wrong numbers: an overflow, or a threshold that enlarges a tiny difference."""
 
 from tvm_triage.diagnosis.causes.evidence import Evidence, Explanation
-from tvm_triage.search.allowed import holds_nan
 
 
-def infinity_or_nan(evidence: Evidence) -> Explanation | None:
+def overflow(evidence: Evidence) -> Explanation | None:
     if evidence.finding.symptom != "mismatch" or not evidence.finding.bisected:
         return None
     if node := evidence.overflowing_node():
@@ -15,19 +12,7 @@ def infinity_or_nan(evidence: Evidence) -> Explanation | None:
             "float32 inside or between nodes, which hides the overflow. So this may be the model's fault and not TVM's."
         )
         return Explanation(text, node.name, evidence.graph.path(node.name, evidence.culprits[-1].name))
-    inputs = evidence.reduced.model.inputs
-    with_nan = [tensor for tensor, value in inputs.items() if holds_nan(value)]
-    if not with_nan or not evidence.whole.model.second_reference:
-        return None
-    cleaned = {
-        tensor: np.where(np.isnan(inputs[tensor]), np.ones_like(inputs[tensor]), inputs[tensor]) for tensor in with_nan
-    }
-    if not evidence.passes_in(evidence.reduced.with_model(evidence.reduced.model.with_inputs(inputs | cleaned))):
-        return None
-    return Explanation(
-        f"The values from {evidence.source_of(with_nan[0])} already hold NaN. With 1 in place of each NaN, TVM is "
-        "right. Runtimes treat NaN differently."
-    )
+    return None
 
 
 def which_values(evidence: Evidence) -> Explanation | None:

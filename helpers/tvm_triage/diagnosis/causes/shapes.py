@@ -3,9 +3,11 @@
 import re
 
 from tvm_triage.diagnosis.causes.evidence import Evidence, Explanation
+from tvm_triage.formats.changes.change import DYNAMIC
 from tvm_triage.formats.flow import Origin
 from tvm_triage.formats.graph import Node
 from tvm_triage.search.hints import is_about_dynamic_shapes
+from tvm_triage.search.trigger import Trigger
 from tvm_triage.wording import arrowed
 
 LAYERS = re.compile(r"Conv|MatMul|Gemm|Einsum|LSTM|GRU|RNN|QLinear|Attention")
@@ -23,10 +25,9 @@ def symbolic_shape(evidence: Evidence) -> Explanation | None:
     source = evidence.flow.dynamic[symbolic[0]].tensor
     paths = (graph.path(node.name, reader.name) for node in graph.consumers[source])
     chain = min(filter(None, paths), key=len, default=[reader.name])
-    text = (
-        f"The failure needs a dynamic shape: with the sizes pinned, these nodes do not fail this way.\n"
-        f"The input {source} is {graph.tensor(source)}, and its symbolic size goes {arrowed([source, *chain])}."
-    )
+    text = f"The input {source} is {graph.tensor(source)}, and its symbolic size goes {arrowed([source, *chain])}."
+    if not any(row.aspect == DYNAMIC for row in (evidence.finding.trigger or Trigger()).conditions):
+        text = f"The failure needs a dynamic shape: with the sizes pinned, these nodes do not fail this way.\n{text}"
     # Among several nodes, the one that the size reaches first is no likelier to be at fault than the others.
     return Explanation(text, reader.name, chain) if len(evidence.culprits) == 1 else Explanation(text)
 

@@ -8,6 +8,8 @@ from typing import Any, Generic, Literal, TypeVar
 from tvm_triage.wording import listed
 from tvm_triage.worker.arrays import Value
 
+DYNAMIC = "the dynamic sizes"
+
 Draft = TypeVar("Draft")
 Built = TypeVar("Built", covariant=True)
 

@@ -1,5 +1,6 @@
 """Other dtypes and values for a graph's operands, and constants in place of inputs."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -33,7 +34,7 @@ class ValueKind(NamedTuple):
 
 
 VALUE_KINDS = (
-    ValueKind("NaN", np.isnan, np.ones_like, "with 1 in place of each NaN"),
+    ValueKind("NaNs", np.isnan, np.ones_like, "with 1 in place of each NaN"),
     ValueKind("infinities", np.isinf, np.sign, "with finite values"),
     ValueKind("negative values", lambda v: v < 0, np.abs, "with their absolute values", Odds.ORDINARY),
     ValueKind("zeros", lambda v: v == 0, np.ones_like, "with 1 in place of each 0", Odds.ORDINARY),
@@ -47,6 +48,8 @@ VALUE_KINDS = (
 
 
 def other_dtypes(dtype: str) -> tuple[str, ...]:
+    if re.search(r"\D[248]($|_)", dtype) and dtype not in OTHER_DTYPES:  # They stand where quantised values do.
+        return ("float32", "int8", "uint8") if "float" in dtype else ("int8", "uint8", "int32")
     return OTHER_DTYPES.get(dtype, ("float32", "float64") if "float" in dtype else ("int32", "float32"))
 
 
@@ -105,12 +108,18 @@ def constants(sketch: Sketch) -> Iterator[Aspect[Sketch]]:
         ]
         yield Aspect(CONSTANCY, phrase, variants, Odds.UNUSUAL if is_all else Odds.ORDINARY)
     given = {name: operand for name, operand in operands.items() if not operand.is_constant and not operand.symbols}
+    others = [name for name in list(sketch.data)[1:] if name in given]
     settings = [name for name, operand in given.items() if operand.is_setting]
-    for names, odds in ((settings, Odds.UNUSUAL), ([n for n in list(sketch.data)[1:] if n in given], Odds.ORDINARY)):
+    numbers, tensors = (
+        [name for name in others if (given[name].value.size == 1) == wanted] for wanted in (True, False)
+    )
+    for names, odds in ((settings, Odds.UNUSUAL), (numbers, Odds.ORDINARY), (tensors, Odds.ORDINARY)):
         if names:
             chosen = [operands[name] for name in names]
             variant = Variant(f"when {roles(chosen, 'is a constant', 'are constants')}", changing(names, _as(True)))
-            yield Aspect(CONSTANCY, f"when {roles(chosen)} given at run time", [variant], odds, "[Cc]onstant|[Dd]ynamic")
+            yield Aspect(
+                CONSTANCY, f"when {roles(chosen)} given at run time", [variant], odds, "[Cc]onstant|[Dd]ynamic"
+            )
 
 
 def twins(sketch: Sketch) -> Iterator[Aspect[Sketch]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tvm_triage.formats.changes.change import Aspect, Odds, Operand, Sketch, Variant, changing, with_values
+from tvm_triage.formats.changes.change import DYNAMIC, Aspect, Odds, Operand, Sketch, Variant, changing, with_values
 from tvm_triage.formats.graph import UNKNOWN
 from tvm_triage.wording import listed
 from tvm_triage.worker.arrays import Value
@@ -36,7 +36,7 @@ def dynamic_sizes(sketch: Sketch) -> Iterator[Aspect[Sketch]]:
     symbols = dict.fromkeys(symbol for operand in dynamic.values() for symbol in operand.symbols.values())
     for symbol in symbols if len(symbols) > 1 else ():
         variants.append(_shown(sketch, changing(dynamic, partial(_dynamic_only_in, symbol))))
-    yield Aspect("the dynamic sizes", f"with a dynamic size, in {_shapes([*dynamic.values()])}", variants, Odds.UNUSUAL)
+    yield Aspect(DYNAMIC, f"with a dynamic size, in {_shapes([*dynamic.values()])}", variants, Odds.UNUSUAL)
 
 
 def ranks(sketch: Sketch) -> Iterator[Aspect[Sketch]]:

@@ -20,6 +20,7 @@ from tvm_triage.formats.onnx.model import OnnxModel
 from tvm_triage.formats.onnx.protos import all_graphs, copy_of
 from tvm_triage.formats.onnx.structure import STANDARD_DOMAINS
 from tvm_triage.formats.onnx.types import dtype_name, value_info
+from tvm_triage.wording import listed
 
 OPTIONAL = onnx.defs.OpSchema.FormalParameterOption.Optional
 VARIADIC = onnx.defs.OpSchema.FormalParameterOption.Variadic
@@ -94,7 +95,24 @@ class _Nodes:
                 shape = tensor.shape and (UNKNOWN,) * len(tensor.shape)
                 output.CopyFrom(value_info(output.name, replace(tensor, shape=shape)))
         model = self._model.variant(proto, inputs)
-        return converters.in_opset(model, sketch.opset) or _relabelled(model, sketch.opset) if sketch.opset else model
+        return self._in_opset(model, sketch.opset) if sketch.opset else model
+
+    def _in_opset(self, model: OnnxModel, opset: int) -> OnnxModel:
+        """Most nodes are valid as they are. onnx's converter rewrites the others, and must add no operator."""
+        proto = copy_of(model.proto)
+        for entry in proto.opset_import:
+            entry.version = opset if entry.domain in STANDARD_DOMAINS else entry.version
+        pairs = [(node, self._schema(node, opset)) for node in model.graph.nodes]
+        if all(
+            s.attributes.keys() >= node.attributes.keys() and s.min_input <= len(node.inputs) <= s.max_input
+            for node, s in pairs
+        ):
+            other = model.variant(proto) if output_types(proto, model.inputs) is not None else None
+        else:
+            other = converters.in_opset(model, opset)
+        if other is None or [node.op for node in other.graph.nodes] != [node.op for node in model.graph.nodes]:
+            raise InputError(f"These nodes have no form in opset {opset}.")
+        return other
 
     def edited(self, sketch: Sketch) -> tuple[onnx.ModelProto, dict[str, Any]]:
         proto, inputs = copy_of(self._model.proto), dict(self._model.inputs)
@@ -166,18 +184,26 @@ class _Nodes:
         return next((_value(given) for given in self._protos[node.name].attribute if given.name == "axes"), [])
 
     def _optional(self, node: Node) -> Iterator[Aspect[Sketch]]:
+        """Each optional input is left out alone. The outputs go together, since one code path makes them."""
         schema, graph = self._schema(node), self._source.graph
-        for kind, tensors in (("input", node.inputs), ("output", node.outputs)) if schema else ():
-            for position, tensor in enumerate(tensors):
-                formal = _formal(getattr(schema, f"{kind}s"), position)
-                readers = len(graph.consumers.get(tensor, ()))
-                is_free = tensor in self.sketch.operands and readers == 1
-                if kind == "output":
-                    is_free = bool(tensor) and not readers and bool(set(graph.outputs) - {tensor})
-                if formal and formal.option == OPTIONAL and is_free:
-                    label = f"the optional {kind} {formal.name}" + f" of {node.op}" * self._are_several
-                    variant = Variant(f"without {formal.name}", partial(_leaving_out, tensor))
-                    yield Aspect(label, f"with {label}", [variant], Odds.UNUSUAL)
+
+        def optional(formals: Any, tensors: tuple[str, ...]) -> dict[str, str]:
+            pairs = ((tensor, _formal(formals, position)) for position, tensor in enumerate(tensors))
+            return {tensor: formal.name for tensor, formal in pairs if tensor and formal and formal.option == OPTIONAL}
+
+        def aspect(kind: str, names: dict[str, str], groups: list[list[str]]) -> Aspect[Sketch]:
+            label = f"the optional {kind}{'s' * (len(names) > 1)} {listed(names.values())}"
+            label += f" of {node.op}" * self._are_several
+            variants = [Variant(f"without {listed(names[t] for t in g)}", partial(_leaving_out, g)) for g in groups]
+            return Aspect(label, f"with {label}", variants, Odds.UNUSUAL)
+
+        for tensor, name in optional(schema and schema.inputs, node.inputs).items():
+            if tensor in self.sketch.operands and len(graph.consumers[tensor]) == 1:
+                yield aspect("input", {tensor: name}, [[tensor]])
+        extra = optional(schema and schema.outputs, node.outputs)
+        first = next(filter(None, node.outputs), "")
+        if extra := {tensor: name for tensor, name in extra.items() if tensor not in (*graph.consumers, first)}:
+            yield aspect("output", extra, [list(extra), *([tensor] for tensor in extra if len(extra) > 1)])
 
     def _opset(self) -> Iterator[Aspect[Sketch]]:
         """Propose the common opsets in which an operator has another definition, the newer ones first."""
@@ -220,15 +246,5 @@ def _remove(messages: Any, names: Collection[str]) -> None:
         messages.remove(message)
 
 
-def _leaving_out(tensor: str, sketch: Sketch) -> Sketch:
-    return replace(sketch, left_out=(*sketch.left_out, tensor))
-
-
-def _relabelled(model: OnnxModel, opset: int) -> OnnxModel:
-    """onnx's converter lacks many steps. Often the nodes are valid in the other opset as they are."""
-    proto = copy_of(model.proto)
-    for entry in proto.opset_import:
-        entry.version = opset if entry.domain in STANDARD_DOMAINS else entry.version
-    if output_types(proto, model.inputs) is None:
-        raise InputError(f"These nodes are not valid in opset {opset}.")
-    return model.variant(proto)
+def _leaving_out(tensors: list[str], sketch: Sketch) -> Sketch:
+    return replace(sketch, left_out=(*sketch.left_out, *tensors))

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from tvm_triage import scratch
 from tvm_triage.errors import InputError, ToolchainError
-from tvm_triage.formats.graph import Graph
+from tvm_triage.formats.graph import Graph, Tensor
 from tvm_triage.formats.model import Reference
 from tvm_triage.formats.program.format import FrameworkFormat, IrFormat, ProgramFormat
 from tvm_triage.formats.saved_ir import SavedIr
@@ -100,6 +101,17 @@ class ProgramFile:
         file = ProgramFile(ir_format, self.name, self._worker, ".json")
         self._write(ProgramJob("save_ir_json", source), file.path)
         return file, file.read_graph(self.format.importer(source, self.format.backend, {}).entry)
+
+    def neighbour(
+        self, inputs: dict[str, Tensor], values: Mapping[str, Value], attributes: dict[str, dict[str, Any]]
+    ) -> "ProgramFile":
+        """Write this module with other operands and attributes. An operand that is no input becomes a constant."""
+        file = ProgramFile(self.format, self.name, self._worker, ".json")
+        source = ModelSource(self.format.name, str(self.path), inputs, entry=self.entry)
+        with self._run(ProgramJob("vary", source, None, str(file.path), attributes=attributes), values) as result:
+            if problem := _problem(result):
+                raise InputError(f"The changed module is not valid: {problem}")
+        return file
 
     def as_json(self, source: ModelSource) -> str:
         """Return the module or its cut as tvm.ir.save_json writes it."""

@@ -10,6 +10,7 @@ import numpy as np
 from tvm_triage.backends.literals import text_block
 from tvm_triage.errors import InputError
 from tvm_triage.formats.anonymiser import Anonymiser
+from tvm_triage.formats.changes.change import Neighbours
 from tvm_triage.formats.generated import random_like
 from tvm_triage.formats.graph import UNKNOWN, Graph, Node, Tensor
 from tvm_triage.formats.model import CutError, Expose, Model, Reader, Reference, SecondReference, type_of
@@ -17,6 +18,7 @@ from tvm_triage.formats.program.allowed import why_allowed
 from tvm_triage.formats.program.bodies import branch_of, kept_nodes, tensors_in_branches
 from tvm_triage.formats.program.file import ProgramFile
 from tvm_triage.formats.program.format import FrameworkFormat, IrFormat, ProgramFormat
+from tvm_triage.formats.program.neighbours import neighbours
 from tvm_triage.formats.program.parameters import sizes_in
 from tvm_triage.formats.saved_ir import SavedIr
 from tvm_triage.runtime.toolchains import Toolchain
@@ -151,6 +153,15 @@ class ProgramModel(FileModel):
         if self._is_ir:
             return Anonymiser(self._disguised, lambda: SavedIr(self._json).declarations())
         return Anonymiser(self._disguised)
+
+    @cached_property
+    def neighbours(self) -> Neighbours[Model] | None:
+        if not isinstance(self.format, IrFormat):
+            return None
+        cut = self.with_pinned_axes(())
+        file, graph = self.file.imported(cut.source(), self.format)
+        values = dict(zip(graph.inputs, (cut.inputs[name] for name in cut.graph.inputs), strict=True))
+        return neighbours(ProgramModel(file, graph, values), file, ProgramModel)
 
     def _disguised(self, disguise: Disguise) -> "ProgramModel":
         """The copy is a whole file of its own. A framework's is made from a cut, which lacks the user's classes."""

@@ -44,7 +44,9 @@ def neighbours(model: Model, file: ProgramFile, model_of: ModelOf) -> Neighbours
         inputs = {name: Tensor(operand.value.dtype.name, operand.dims) for name, operand in given.items()}
         written = file.neighbour(inputs, {name: operand.value for name, operand in sketch.operands.items()}, changed)
         read = written.read_graph(file.entry)
-        return model_of(written, read, dict(zip(read.inputs, (operand.value for operand in given.values()), strict=True)))
+        return model_of(
+            written, read, dict(zip(read.inputs, (operand.value for operand in given.values()), strict=True))
+        )
 
     sketch = Sketch(operands)
     is_plain = not any(node.parent for node in graph.nodes) and all(p.kind == "tensor" for p in file.parameters)

@@ -14,7 +14,6 @@ from tvm_triage.formats.anonymiser import Anonymiser
 from tvm_triage.formats.changes.change import Neighbours
 from tvm_triage.formats.changes.operands import converted
 from tvm_triage.formats.changes.shapes import grown
-from tvm_triage.formats.tir.neighbours import Draft, aspects_of
 from tvm_triage.formats.generated import random_like
 from tvm_triage.formats.graph import Graph, Tensor
 from tvm_triage.formats.model import CutError, Expose, Flaw, Model, Reader, Reference, Shrinker
@@ -27,6 +26,7 @@ from tvm_triage.formats.tir.format import Tir
 from tvm_triage.formats.tir.function import Function
 from tvm_triage.formats.tir.graph import buffer_of, graph_of, symbols_of
 from tvm_triage.formats.tir.indices import Unknown, shape_of
+from tvm_triage.formats.tir.neighbours import Draft, aspects_of
 from tvm_triage.formats.tir.shrink import edits
 from tvm_triage.runtime.exit_status import why_it_ended_early
 from tvm_triage.runtime.jobs import run_job

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from tvm_triage.formats.changes import operands
-from tvm_triage.formats.changes.change import Aspect, Odds, Operand, Sketch, Variant
+from tvm_triage.formats.changes.change import DYNAMIC, Aspect, Odds, Operand, Sketch, Variant
 from tvm_triage.formats.tir import shrink, syntax
 from tvm_triage.formats.tir.cut import pinned
 from tvm_triage.formats.tir.function import Function
@@ -32,7 +32,7 @@ def aspects_of(draft: Draft, sizes: Mapping[str, int]) -> list[Aspect[Draft]]:
     found = [*_dtypes(function), *_loops(function), *_extents(function), *_constants(function), *_values(draft)]
     if symbols_of(function):
         variant = Variant[Draft]("with static sizes", lambda old: replace(old, function=pinned(old.function, sizes)))
-        found.insert(0, Aspect("the dynamic sizes", "with dynamic sizes", [variant], Odds.UNUSUAL))
+        found.insert(0, Aspect(DYNAMIC, "with dynamic sizes", [variant], Odds.UNUSUAL))
     return found
 
 
@@ -134,5 +134,7 @@ def _values(draft: Draft) -> Iterator[Aspect[Draft]]:
         return replace(old, inputs={**old.inputs, **new})
 
     for aspect in operands.values(sketch(draft.inputs)):
-        variants = [Variant(variant.phrase, partial(apply, variant.apply), variant.shows) for variant in aspect.variants]
+        variants = [
+            Variant(variant.phrase, partial(apply, variant.apply), variant.shows) for variant in aspect.variants
+        ]
         yield Aspect(aspect.name, aspect.phrase, variants, aspect.odds)

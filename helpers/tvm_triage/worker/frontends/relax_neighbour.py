@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator, Mapping
+from functools import partial
+from typing import Any, Callable, Iterator, Mapping
 
 import tvm
 from tvm import relax
@@ -52,19 +53,11 @@ def neighbour(
         is_dataflow = isinstance(block, relax.DataflowBlock)
         builder._begin_dataflow_block() if is_dataflow else builder._begin_binding_block()
         for binding in block.bindings:
-            value, row = binding.value, rows.get(binding.var)
+            row = rows.get(binding.var)
             constants = iter([name for name in row.inputs if name in table.constants] if row else [])
-            is_call = isinstance(value, relax.Call)
-            before = list(value.args) if is_call else [value]
-            after = [builder.normalize(filled(part, constants)) for part in before]
-            is_declared = isinstance(binding, relax.MatchCast) or (is_call and type_arguments(value))
-            if is_declared and [str(type_of(part)) for part in before] != [str(type_of(part)) for part in after]:
-                raise InvalidCut("This node declares its types, so it takes no others.")
-            new = after[0] if not is_call else relax.Call(
-                value.op, after, with_attributes(value.attrs, attributes.get(row.name, {}) if row else {}), type_arguments(value)
+            new = _rebuilt(
+                builder, binding, partial(filled, constants=constants), attributes.get(row.name, {}) if row else {}
             )
-            if isinstance(binding, relax.MatchCast):
-                new = builder.match_cast(new, type_of(binding.var))
             is_output = is_dataflow and not isinstance(binding.var, relax.DataflowVar)
             made[binding.var] = (builder.emit_output if is_output else builder.emit)(new, name_of(binding.var))
         blocks.append(builder._end_block())
@@ -75,6 +68,22 @@ def neighbour(
     if relax.analysis.free_symbolic_vars(function):
         raise InvalidCut("These nodes need a size that none of their inputs has.")
     return table.mod
+
+
+def _rebuilt(builder: Any, binding: Any, filled: Callable[[Any], Any], changed: Mapping[str, Any]) -> Any:
+    value, is_cast = binding.value, isinstance(binding, relax.MatchCast)
+    is_call = isinstance(value, relax.Call)
+    before = list(value.args) if is_call else [value]
+    after = [builder.normalize(filled(part)) for part in before]
+    has_other_types = any(str(type_of(old)) != str(type_of(new)) for old, new in zip(before, after))
+    if has_other_types and (is_cast or (is_call and type_arguments(value))):
+        raise InvalidCut("This node declares its types, so it takes no others.")
+    new = (
+        relax.Call(value.op, after, with_attributes(value.attrs, changed), type_arguments(value))
+        if is_call
+        else after[0]
+    )
+    return builder.match_cast(new, type_of(binding.var)) if is_cast else new
 
 
 def _symbol(name: str) -> Any:
