@@ -177,7 +177,10 @@ class NeighbourSearch:
 
     def _try_together(self, aspects: Sequence[Aspect[Any]]) -> None:
         """Halve a group that loses the failure. What cannot join a group goes into the next one."""
-        groups = [list(self._next_of(aspects))]
+        # All wrong results look alike. With two settings changed, one may cure the fault and the other cause another.
+        alone = [aspect for aspect in aspects if aspect.is_setting and self.failing.outcome.symptom == "mismatch"]
+        groups = [list(self._next_of([aspect for aspect in aspects if aspect not in alone]))]
+        groups += [[single] for single in islice(self._next_of(alone), self._left)]
         while groups and self._left:
             if not (group := groups.pop(0)):
                 continue
@@ -238,7 +241,8 @@ class NeighbourSearch:
         same, passed, other = (self._results(aspect, result) for result in ("same", "passed", "other"))
         alone = [phrase for phrase in same if not phrase.endswith(TOGETHER)]
         text = self._sentence([aspect.phrase, *(alone if passed else same)], passed)
-        text += f" It fails in another way {_phrases(other)}." * bool(other and not same and not passed)
+        if not same and not passed:  # That tells something only about an unusual thing.
+            text = f"{text} It fails in another way {_phrases(other)}." if other and aspect.odds == Odds.UNUSUAL else ""
         return Condition(aspect.name, text, (aspect.phrase, *same), tuple(passed), tuple(other))
 
     def _empty_result(self) -> Iterator[Condition]:

@@ -1,5 +1,6 @@
 """What a failure needs, and what it does not, as plain data. search/neighbours.py finds that out."""
 
+import re
 from dataclasses import dataclass
 
 from tvm_triage.wording import listed
@@ -17,7 +18,7 @@ class Condition:
     aspect: str
     """Such as "the dtype"."""
     text: str
-    """Says what fails and what passes."""
+    """Says what fails and what passes. It is empty in an undecided row that tells nothing."""
     fails: tuple[str, ...]
     """The variants that fail in the same way. The first is the reduced model itself."""
     passes: tuple[str, ...] = ()
@@ -41,8 +42,15 @@ class Trigger:
 
     @property
     def sentences(self) -> list[str]:
-        shown = (self.conditions or self.undecided)[:MOST_SENTENCES]
+        shown = [row for row in self.conditions or self.undecided if row.text][:MOST_SENTENCES]
         may_matter = {row.aspect for row in self.conditions + self.undecided}
-        others = dict.fromkeys(row.aspect for row in self.does_not_matter if row.aspect not in may_matter)
+        kinds = set(map(_kind, may_matter))
+        cleared = (row.aspect for row in self.does_not_matter if row.aspect not in may_matter)
+        others = dict.fromkeys(aspect if _kind(aspect) in kinds else _kind(aspect) for aspect in cleared)
         rest = [f"The failure stays when we change {listed(others, most=8)}."] if others else []
         return [row.text for row in shown] + rest
+
+
+def _kind(aspect: str) -> str:
+    """Return "the dtype" for "the dtype of indices"."""
+    return re.split(" (?:of|in|above) ", aspect)[0]

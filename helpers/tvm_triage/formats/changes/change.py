@@ -50,6 +50,8 @@ class Aspect(Generic[Draft]):
     odds: Odds = Odds.ORDINARY
     clue: str = "(?!)"
     """If TVM's message has this pattern, the aspect is tried first."""
+    is_setting: bool = False
+    """Its variants make the nodes compute another function."""
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,26 @@
 """All that can be varied in a graph, in the order in which it tells most."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tvm_triage.formats.changes import operands, settings, shapes
 from tvm_triage.formats.changes.change import Aspect, Sketch
 from tvm_triage.formats.graph import Graph, Node
 
 
-def aspects_of(sketch: Sketch, of_nodes: Iterable[Aspect[Sketch]]) -> list[Aspect[Sketch]]:
-    """`of_nodes` is what only the format knows, such as attributes."""
+def aspects_of(
+    sketch: Sketch, attributes: Sequence[settings.Attribute], are_several: bool, more: Iterable[Aspect[Sketch]] = ()
+) -> list[Aspect[Sketch]]:
+    """`more` is what only one format has. With several nodes, each phrase names its operator."""
     return [
         *shapes.empty_operands(sketch),
         *shapes.dynamic_sizes(sketch),
         *operands.twins(sketch),
         *operands.constants(sketch),
-        *operands.dtypes(sketch),
-        *of_nodes,
-        *shapes.ranks(sketch),
         *operands.values(sketch),
+        *operands.dtypes(sketch),
+        *settings.attributes(attributes, are_several),
+        *more,
+        *shapes.ranks(sketch, settings.counts_axes_from_the_front(sketch, attributes)),
         *settings.settings(sketch),
         *shapes.sizes(sketch),
         *shapes.broadcasts(sketch),
@@ -32,6 +35,6 @@ def symbols_of(graph: Graph, tensor: str, rank: int) -> dict[int, str]:
 
 
 def role_of(node: Node, position: int, has_several_nodes: bool, name: str = "") -> str:
-    is_plain = not name or name in ("input", "data", "x", "X")
-    own = ("the input" if len(node.inputs) == 1 else name or f"input {position + 1}") if is_plain else name
-    return f"{own} of {node.op}" if has_several_nodes else own
+    if len(node.inputs) == 1:
+        return f"{node.op}'s input" if has_several_nodes else "the input"
+    return f"{node.op}'s " * has_several_nodes + (name or f"input {position + 1}")

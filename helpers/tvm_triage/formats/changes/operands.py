@@ -36,7 +36,9 @@ class ValueKind(NamedTuple):
 VALUE_KINDS = (
     ValueKind("NaNs", np.isnan, np.ones_like, "with 1 in place of each NaN"),
     ValueKind("infinities", np.isinf, np.sign, "with finite values"),
-    ValueKind("negative values", lambda v: v < 0, np.abs, "with their absolute values", Odds.ORDINARY),
+    ValueKind(
+        "negative values", lambda v: np.isfinite(v) & (v < 0), np.abs, "with their absolute values", Odds.ORDINARY
+    ),
     ValueKind("zeros", lambda v: v == 0, np.ones_like, "with 1 in place of each 0", Odds.ORDINARY),
     ValueKind(
         "halves such as 2.5", lambda v: v % 1 == 0.5, lambda v: v + 0.25, "when we add 0.25 to them", Odds.ORDINARY

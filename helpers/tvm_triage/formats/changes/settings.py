@@ -28,6 +28,7 @@ CHOICES = (
     ("LEFT", "RIGHT"),
 )
 """Words that can take each other's place."""
+AXES = ("axis", "axes")
 COUNTS_FROM_ONE = ("stride", "dilation", "group", "step", "repeat", "scale")
 
 
@@ -55,7 +56,7 @@ def attributes(found: Sequence[Attribute], has_several_nodes: bool) -> Iterator[
     for attribute in found:
         twins = [other for other in found if replace(other, node=attribute.node) == attribute]
         if twins[0] is attribute:
-            yield _attribute(twins, attribute.name + f" of {attribute.op}" * has_several_nodes)
+            yield _attribute(twins, f"{attribute.op}'s " * has_several_nodes + attribute.name)
 
 
 def _attribute(twins: list[Attribute], label: str) -> Aspect[Sketch]:
@@ -67,7 +68,7 @@ def _attribute(twins: list[Attribute], label: str) -> Aspect[Sketch]:
         return Variant(phrase, lambda sketch: replace(sketch, attributes={**sketch.attributes, **changed}), fix=fix)
 
     def phrase(shown: Any) -> str:
-        return f"with {label} = {_text(shown)}" if attribute.may_be_quoted else f"with another {label}"
+        return f"with {label} = {_text(shown)}" if attribute.may_be_quoted else f"when {label} has another value"
 
     is_plain = value == attribute.default if attribute.default is not None else _is_plain(name, value)
     others = [new for new in other_values(name, value, attribute.rank) if new != attribute.default or is_plain]
@@ -79,15 +80,15 @@ def _attribute(twins: list[Attribute], label: str) -> Aspect[Sketch]:
         variants.insert(
             0,
             variant(
-                f"with the default {label}, {_text(attribute.default)}" if has_default else f"without {label}", None
+                f"with {label} at its default, {_text(attribute.default)}" if has_default else f"without {label}", None
             ),
         )
     is_telling = not is_plain and not isinstance(value, float) and (attribute.is_optional or "size" not in name)
     odds = Odds.UNUSUAL if is_telling and name != "kernel_shape" else Odds.ORDINARY
-    if is_plain and not (name in ("axis", "axes") or (isinstance(value, str) and "mode" in name)):
+    if is_plain and not (name in AXES or (isinstance(value, str) and "mode" in name)):
         odds = Odds.REMOTE
-    now = phrase(value) if attribute.may_be_quoted else f"with this {label}"
-    return Aspect(label, now, variants, odds, rf"\b{name.removesuffix('s')}s?\b")
+    now = phrase(value) if attribute.may_be_quoted else f"with this value of {label}"
+    return Aspect(label, now, variants, odds, rf"\b{name.removesuffix('s')}s?\b", is_setting=True)
 
 
 def settings(sketch: Sketch) -> Iterator[Aspect[Sketch]]:
@@ -96,7 +97,7 @@ def settings(sketch: Sketch) -> Iterator[Aspect[Sketch]]:
         if not (operand.is_setting and operand.may_be_quoted and operand.value.size):
             continue
         role, value = operand.role, operand.value.tolist()
-        kind = role.split()[0]
+        kind = role.split()[-1]
         others = [(new, "") for new in other_values(kind, value, rank)]
         if (positive := _from_the_front(kind, value, rank)) != value:
             others.insert(0, (positive, f"Count {kind} from the first axis" * operand.is_constant))
@@ -106,7 +107,15 @@ def settings(sketch: Sketch) -> Iterator[Aspect[Sketch]]:
         ]
         is_unusual = (operand.value < 0).any() or (operand.value % 1).any()
         odds = Odds.UNUSUAL if is_unusual else Odds.ORDINARY
-        yield Aspect(role, f"with {role} = {_text(value)}", variants, odds, rf"\b{kind}\b")
+        yield Aspect(role, f"with {role} = {_text(value)}", variants, odds, rf"\b{kind}\b", is_setting=True)
+
+
+def counts_axes_from_the_front(sketch: Sketch, found: Sequence[Attribute]) -> bool:
+    named = [(attribute.name, attribute.value) for attribute in found]
+    named += [(operand.role.split()[-1], operand.value) for operand in sketch.operands.values() if operand.is_setting]
+    return any(
+        name in AXES and not isinstance(value, str) and np.any(np.greater_equal(value, 0)) for name, value in named
+    )
 
 
 def other_values(name: str, value: Any, rank: int) -> list[Any]:
@@ -119,7 +128,7 @@ def other_values(name: str, value: Any, rank: int) -> list[Any]:
         )
     elif isinstance(value, bool):
         others = [not value]
-    elif name in ("axis", "axes") and rank and np.size(value) == 1:
+    elif name in AXES and rank and np.size(value) == 1:
         own = int(np.ravel(value)[0]) % rank
         others = [
             [axis] if isinstance(value, list) else axis for axis in (rank - 1, 0, 1) if axis != own and axis < rank
@@ -151,11 +160,11 @@ def _is_plain(name: str, value: Any) -> bool:
         return value == "float32" or any(value == words[0] for words in CHOICES if words[0].islower())
     if name.startswith(COUNTS_FROM_ONE):
         return bool(np.all(np.equal(value, 1)))
-    return name not in ("axis", "axes", "perm") and not np.any(value)
+    return name not in (*AXES, "perm") and not np.any(value)
 
 
 def _from_the_front(name: str, value: Any, rank: int) -> Any:
-    if name not in ("axis", "axes") or not rank or isinstance(value, str):
+    if name not in AXES or not rank or isinstance(value, str):
         return value
     return np.where(np.less(value, 0), np.add(value, rank), value).tolist()
 

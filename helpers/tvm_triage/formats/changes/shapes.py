@@ -39,7 +39,8 @@ def dynamic_sizes(sketch: Sketch) -> Iterator[Aspect[Sketch]]:
     yield Aspect(DYNAMIC, f"with a dynamic size, in {_shapes([*dynamic.values()])}", variants, Odds.UNUSUAL)
 
 
-def ranks(sketch: Sketch) -> Iterator[Aspect[Sketch]]:
+def ranks(sketch: Sketch, counts_from_the_front: bool) -> Iterator[Aspect[Sketch]]:
+    """A new axis goes where it does not move the axes that a setting names."""
     if not (data := sketch.data):
         return
     name, highest = next(iter(data)), max(data.values(), key=lambda operand: operand.value.ndim)
@@ -50,7 +51,7 @@ def ranks(sketch: Sketch) -> Iterator[Aspect[Sketch]]:
         return
     for lower, operand in data.items():
         if operand.may_broadcast and operand.value.ndim < rank:
-            title = f"Reshape the constant {operand.role} to the rank of {highest.role}" * operand.is_constant
+            title = f"Reshape {operand.role} to the rank of {highest.role}" * operand.is_constant
             variant = Variant(f"when both have rank {rank}", with_values([lower], partial(_at_rank, rank)), fix=title)
             variants = [variant]
             if operand.value.ndim == 1 and not operand.symbols:
@@ -62,6 +63,7 @@ def ranks(sketch: Sketch) -> Iterator[Aspect[Sketch]]:
     more = Variant(f"{words} rank {rank + 1}", with_values(top, lambda value: value[None]))
     fewer = [Variant(f"{words} rank {rank - 1}", changing(top, _merged))] if rank > 1 else []
     variants = [*fewer, more] if rank > 2 else [more, *fewer]
+    variants = [Variant(more.phrase, changing(top, _with_last_axis))] if counts_from_the_front else variants
     yield Aspect(f"the rank{whose}", f"{words} rank {rank}", variants, clue=ABOUT_RANKS)
 
 
@@ -138,6 +140,11 @@ def grown(value: Value, new: Mapping[int, Any]) -> Value:
 
 def _at_rank(rank: int, value: Value) -> Value:
     return value.reshape((1,) * (rank - value.ndim) + value.shape)
+
+
+def _with_last_axis(operand: Operand) -> Operand:
+    symbols = {axis - 1: name for axis, name in operand.symbols.items()}
+    return replace(operand, value=operand.value[..., None], symbols=symbols)
 
 
 def _merged(operand: Operand) -> Operand:

@@ -11,7 +11,7 @@ import onnx
 from tvm_triage.errors import InputError
 from tvm_triage.formats.changes.change import Aspect, Neighbours, Odds, Operand, Sketch, Variant
 from tvm_triage.formats.changes.graphs import aspects_of, role_of, symbols_of
-from tvm_triage.formats.changes.settings import Attribute, attributes
+from tvm_triage.formats.changes.settings import Attribute
 from tvm_triage.formats.graph import UNKNOWN, Node, Tensor
 from tvm_triage.formats.onnx import converters
 from tvm_triage.formats.onnx.dtypes import NAMES_A_DTYPE
@@ -77,7 +77,7 @@ class _Nodes:
     def aspects(self) -> list[Aspect[Sketch]]:
         found = [attribute for node in self._nodes for attribute in self._attributes(node)]
         optional = [aspect for node in self._nodes for aspect in self._optional(node)]
-        return aspects_of(self.sketch, [*attributes(found, self._are_several), *optional, *self._opset()])
+        return aspects_of(self.sketch, found, self._are_several, [*optional, *self._opset()])
 
     def neighbour(self, sketch: Sketch) -> OnnxModel:
         """ONNX Runtime runs some models that the specification forbids, so onnx checks the types too."""

@@ -8,20 +8,22 @@ from typing import Any
 
 from tvm_triage.formats.changes.change import Neighbours, Operand, Sketch
 from tvm_triage.formats.changes.graphs import aspects_of, role_of, symbols_of
-from tvm_triage.formats.changes.settings import Attribute, attributes
+from tvm_triage.formats.changes.settings import Attribute
 from tvm_triage.formats.graph import Graph, Tensor
 from tvm_triage.formats.model import Model
 from tvm_triage.formats.program.file import ProgramFile
 from tvm_triage.worker.arrays import Value
 from tvm_triage.worker.protocol import CALLS
 
+FIELD = "getitem"
+"""A cut adds this node to take a result from a tuple."""
 ModelOf = Callable[[ProgramFile, Graph, dict[str, Value]], Model]
 
 
 def neighbours(model: Model, file: ProgramFile, model_of: ModelOf) -> Neighbours[Model]:
     """The model is all of `file`, which holds a cut."""
     graph, operands = model.graph, {}
-    are_several = len(graph.nodes) > 1
+    are_several = sum(node.op != FIELD for node in graph.nodes) > 1
     for node in graph.nodes:
         for position, tensor in enumerate(node.inputs):
             if tensor not in graph.producer and tensor not in operands:
@@ -50,11 +52,11 @@ def neighbours(model: Model, file: ProgramFile, model_of: ModelOf) -> Neighbours
 
     sketch = Sketch(operands)
     is_plain = not any(node.parent for node in graph.nodes) and all(p.kind == "tensor" for p in file.parameters)
-    return Neighbours(sketch, aspects_of(sketch, attributes(list(_attributes(graph)), are_several)) * is_plain, build)
+    return Neighbours(sketch, aspects_of(sketch, list(_attributes(graph)), are_several) * is_plain, build)
 
 
 def _attributes(graph: Graph) -> Iterator[Attribute]:
-    for node in graph.nodes:
+    for node in (node for node in graph.nodes if node.op != FIELD):
         rank = len(graph.tensor(node.inputs[0]).shape or ()) if node.inputs else 0
         for name, text in node.attributes.items():
             value: Any = text
