@@ -19,13 +19,13 @@ LOG_MARK = "[tvm-triage]"
 CANNOT_WRITE = 74
 """The exit status of a job that could not write its events: EX_IOERR of sysexits.h."""
 TAG = "tvm-triage message"
-OTHER_MESSAGES = (".kernel_messages", ".capture.messages", ".target_messages")
+OTHER_MESSAGES = (".kernel_messages", ".capture.messages", ".target_messages", ".line_messages")
 
 UNKNOWN = "?"
 Dim = Union[int, str]
 """A size, the name of a symbolic dimension, or UNKNOWN."""
 CALLS = "calls"
-"""A Relax node that calls a function has this attribute. Its value is the kind of call, such as call_tir."""
+"""A Relax node that calls a function has this attribute. Its value is that function's name."""
 Step = Literal["import", "build", "load", "run"]
 
 
@@ -270,6 +270,8 @@ class ProgramJob(Job):
     attributes: dict[str, dict[str, Any]] = field(default_factory=dict)
     """For "vary": the changed ones of each node. The model's `inputs` are the new ones."""
     in_float64: bool = False
+    setup: Code = Code()
+    """The script's changes to TVM. The module may call a function that they register."""
 
 
 # Events
