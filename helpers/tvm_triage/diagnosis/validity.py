@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tvm_triage.diagnosis.authors import bad_access_finding
 from tvm_triage.diagnosis.findings import Finding
 from tvm_triage.diagnosis.state import DiagnosisState
 from tvm_triage.formats.model import Model, type_of
@@ -10,10 +11,10 @@ from tvm_triage.probe.outcome import Outcome
 from tvm_triage.search.controls import about_unknown_pass, refuse_a_useless_build, unknown_passes
 from tvm_triage.wording import listed
 
-MOST_VALUES_SHOWN = 4
+MOST_VALUES_SHOWN, MOST_NODES_SHOWN = 4, 12
 NOT_KNOWN = (
-    "These nodes were not checked: {}. The evaluator cannot compute them, so it took their values from TVM's plainest "
-    "build. A fault that every build has there is missed."
+    "Not checked: {}. The evaluator took TVM's own values there, because it does not know the operator, or no result "
+    "is defined for these values, such as NaN. A fault that every build has there is missed."
 )
 
 
@@ -38,7 +39,9 @@ def check_model(state: DiagnosisState) -> bool:
     else:
         state.warn(f"{model.reference_name} cannot run this model, so no result was compared.", reference.problem)
     if unchecked := model.unchecked_nodes():
-        state.diagnosis.not_checked.append(NOT_KNOWN.format(listed(map(model.graph.label, unchecked))))
+        state.diagnosis.not_checked.append(
+            NOT_KNOWN.format(listed(map(model.graph.label, unchecked), most=MOST_NODES_SHOWN))
+        )
     return True
 
 
@@ -82,14 +85,13 @@ def check_expected(state: DiagnosisState, outcome: Outcome) -> bool:
 
 
 def _check_flaws(state: DiagnosisState, outcome: Outcome) -> bool:
-    """Return False if the function reads what it must not read. It may then fail with any compiler."""
-    flaws = state.case.flaws
-    if outcome.stage in ("run", "numerics") and (spoiling := [flaw.text for flaw in flaws if flaw.spoils_results]):
-        explanation = "\n".join([*spoiling, "So its result says nothing about TVM. Fix the function first."])
-        _invalid(state, Finding("model", outcome.symptom or "error", outcome.message, explanation=explanation))
+    """Return False if the user's kernel reads or writes where it must not. It may then fail with any compiler."""
+    was_run = outcome.stage == "run" or outcome.checked != "built"
+    if was_run and (finding := bad_access_finding(state.case, outcome.symptom)) and finding.stage == "model":
+        _invalid(state, finding)
         return False
-    for flaw in flaws if not outcome.failed else ():
-        state.warn(flaw.text)
+    for flaw in state.case.flaws if not outcome.failed else ():
+        state.warn("The function has a fault of its own.", flaw)
     return True
 
 
@@ -98,8 +100,7 @@ def _check_defined(state: DiagnosisState, outcome: Outcome) -> bool:
     model = state.case.model
     if outcome.stage not in ("run", "numerics") or not model.reference().is_undefined:
         return True
-    lines = [f"With these inputs the module has no right result. {model.reference().problem}"]
-    lines.append("So the failure of its run says nothing about TVM.")
+    lines = [model.reference().problem, "So the module has no right result, and its run says nothing about TVM."]
     lines += ["The inputs were generated, so real ones may fix it."] if model.has_generated_inputs else []
     _invalid(state, Finding("model", outcome.symptom or "error", outcome.message, explanation="\n".join(lines)))
     return False
