@@ -8,7 +8,7 @@ from support import DATA, truth
 CASES = sorted(path.name for path in (DATA / "cases").iterdir())
 # A full diagnosis costs ten times a quick one, so it is run for one case of each kind of cause and remedy.
 IN_FULL = {
-    "relax-atan-fp16": ("on its own", "wider dtype"),
+    "relax-atan-fp16": ("Atan fails for float16. It works for float32", "wider dtype"),
     "relax-convtranspose-output-shape": ("ConvTranspose_30 is the first node whose shape", "padding"),
     "relax-dynslice-concat": ("Slice_36 → Concat_38", None),
     "relax-if-layernorm-tuple": ("Outside the then_branch", None),

@@ -61,7 +61,7 @@ def test_nan_is_tvms_failure_only_if_the_users_own_inputs_lead_to_it():
     report = diagnose(graph, quick=True)
     assert report.verdict == "healthy" and "that come from the generated inputs" in report.warnings[0]
     finding = diagnose(graph, {"x": -np.ones(16, np.float32)}).finding
-    assert finding.culprits == ["relu"] and "already hold NaN" in finding.explanation
+    assert finding.culprits == ["relu"] and "is wrong when the input holds NaNs" in finding.trigger.conditions[0].text
 
 
 @pytest.mark.parametrize("quick", [False, True])

@@ -23,4 +23,4 @@ def test_a_healthy_model_is_run_and_compared():
 def test_a_wrong_result_is_bisected_and_tried_on_the_cpu():
     finding = tt.diagnose(**tt.example("relax-maxpool-same-lower") | {"target": "cuda"}, progress=False).finding
     assert (finding.symptom, finding.culprits) == ("mismatch", ["MaxPool_13"])
-    assert "also wrong for llvm" in finding.explanation
+    assert ("for cuda", "for llvm") in [row.fails for row in finding.trigger.does_not_matter]

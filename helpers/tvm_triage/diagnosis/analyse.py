@@ -1,10 +1,12 @@
 """The steps that follow once a failure is cut down to its nodes."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 from tvm_triage.diagnosis.causes import explain
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
+from tvm_triage.errors import InputError
 from tvm_triage.formats.model import Model
 from tvm_triage.logs.spec import spec_warnings
 from tvm_triage.probe.judge import leaves
@@ -43,7 +45,7 @@ def find_trigger(state: DiagnosisState, search: FailureSearch) -> None:
         shrink_tensors(search.oracle)
     if _elements(search.reproduction.case.model) > 16 * MOST_ELEMENTS:
         return
-    with state.warning_on_error("The search for the trigger"):
+    with state.warning_on_error("The search for the trigger"), suppress(InputError):
         state.can(search.reproduction.case.model.neighbours, "The nodes were not varied to find what the failure needs")
         neighbours = NeighbourSearch(state.probe, search.reproduction)
         search.finding.trigger = neighbours.run()

@@ -56,7 +56,10 @@ class NeighbourSearch:
     def __post_init__(self) -> None:
         case, outcome = self.failing.case, self.failing.outcome
         can_compare = (case.build.board or runs_here(case.target_facts)) and not case.build.stops_after
-        self._ability = case.model.neighbours if can_compare else None
+        try:
+            self._ability = case.model.neighbours if can_compare else None
+        except InputError:  # The module cannot be written out.
+            self._ability = None
         shown = ("always", "values" if outcome.stage in ("run", "numerics") else "errors")
         aspects = [
             replace(aspect, variants=[variant for variant in aspect.variants if variant.shows in shown])

@@ -34,6 +34,7 @@ _RANGES = {
     **dict.fromkeys((("log", 0), ("sqrt", 0), ("rsqrt", 0), ("power", 0), ("nn.batch_norm", 4)), _POSITIVE),
     **dict.fromkeys((("asin", 0), ("acos", 0), ("atanh", 0)), (0.05, 0.95)),
 }
+_SORTED = {("bucketize", 1), ("searchsorted", 0)}
 _SMALL_INTEGERS = {("Div", 1), ("Mod", 1), ("Pow", 1), ("BitShift", 1)}
 _POSITIVE_WORDS = {"scale", "scales", "speed", "temperature", "penalty", "var", "variance", "std", "sigma"}
 _LENGTH_WORDS = {"len", "lens", "length", "lengths", "seqlen", "seqlens"}
@@ -108,6 +109,8 @@ class _InputGenerator:
             return 1
         if _is_range_limit(uses):
             return self._length_for(name)
+        if shape and any(use.operand in _SORTED for use in uses):
+            return np.sort(self._random(name))
         ranges = [_RANGES[use.operand] for use in uses if use.operand in _RANGES]
         if ranges or words(name) & _POSITIVE_WORDS:
             low, high = ranges[0] if ranges else (0.9, 1.1)
