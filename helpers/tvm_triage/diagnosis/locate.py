@@ -239,7 +239,8 @@ class _Locator:
             return None
         if case is None or case.model.reference().rejected:
             return None
-        return Failing(nodes, case, state.probe(case, timeout=state.probe.patient_timeout(case)))
+        outcome = state.probe(case, timeout=state.probe.patient_timeout(case))
+        return None if outcome.is_invalid_cut else Failing(nodes, case, outcome)
 
     def _with_hidden_failure(self, current: Failing) -> Failing:
         is_whole = current.case is self.case

@@ -14,7 +14,7 @@ from tvm_triage.probe.judge import judge, leaves
 from tvm_triage.probe.outcome import Outcome, Stage
 from tvm_triage.probe.recording import ScriptFailure
 from tvm_triage.probe.signature import masked
-from tvm_triage.worker.arrays import load_values
+from tvm_triage.worker.arrays import Value, load_values
 from tvm_triage.worker.capture.messages import CallBegan, Compared, Record, Start
 
 STEPS = {"import": ("import",), "pass": ("build",), "build": ("build",), "load": ("load",), "run": ("load", "run")}
@@ -101,6 +101,8 @@ def _wrong_result(failure: ScriptFailure, comparison: Compared, probes: ScriptPr
             found = _compared(failure, record, start, cases, probes)
             if not isinstance(found, Outcome):
                 return found
+            if right and not start.is_module and _has_another_dtype(plain, right, found):
+                return Replayed(plain, probes.outcome(plain), notes_on(record, start), failure.line)
             cleared += _is_as_written(record, start, probes) and not (found.failed or plain.model.unchecked_nodes())
             differences.append(f"The same calls on {described(start)} give this: it {found!r}")
     if _had_other_inputs(records) and not (is_two_builds and comparison.is_required):
@@ -130,6 +132,11 @@ def _compared(
         elif not start.is_scheduled:  # Else the schedule may be at fault.
             return not_searched(replace(failure, message=outcome.message), MADE_WRONG.format(case.model.reference_name))
     return outcome
+
+
+def _has_another_dtype(case: Case, right: dict[str, Value], outcome: Outcome) -> bool:
+    """The script's expected values were given the dtype of TVM's result, so only the reference can show this."""
+    return bool(outcome.outputs) and any(d.kind == "dtype" for d in judge(case, right, outcome.outputs or {}).wrong)
 
 
 def _is_as_written(record: Record, start: Start, probes: ScriptProbes) -> bool:

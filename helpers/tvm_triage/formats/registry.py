@@ -16,9 +16,10 @@ from tvm_triage.formats.relax import RELAX_SCRIPT
 from tvm_triage.formats.relay import RELAY_TEXT
 from tvm_triage.formats.tir.format import TIR
 from tvm_triage.formats.torch_export import TORCH_EXPORT
+from tvm_triage.formats.torch_fx import TORCH_FX
 from tvm_triage.formats.torchscript import TORCHSCRIPT
 
-FORMATS: tuple[Format, ...] = (RELAX_SCRIPT, RELAY_TEXT, TIR, MXNET, TORCH_EXPORT, TORCHSCRIPT, ONNX)
+FORMATS: tuple[Format, ...] = (RELAX_SCRIPT, RELAY_TEXT, TIR, MXNET, TORCH_EXPORT, TORCH_FX, TORCHSCRIPT, ONNX)
 """The first one that recognises a model is its format. ONNX takes the rest, and its reader says what is wrong."""
 KERNELS: Format = TIR
 """The format of the functions that TVM lowers a model to."""

@@ -8,12 +8,12 @@ from typing import Any
 from tvm_triage.backends.backend import Backend, Importer
 from tvm_triage.backends.relax import RELAX
 from tvm_triage.backends.script_passes import call
-from tvm_triage.formats.corrections import FOR_TORCH_EXPORT, Correction
+from tvm_triage.formats.corrections import FOR_TORCH_EXPORT, Correction, definitions
 from tvm_triage.formats.format import Clues
 from tvm_triage.formats.operators import Operators
 from tvm_triage.formats.program.format import FrameworkFormat
 from tvm_triage.formats.relax import RELAX_SCRIPT
-from tvm_triage.worker.protocol import Code, ModelSource
+from tvm_triage.worker.protocol import Code, ModelSource, Tensor
 
 # PyTorch stores a lower bound of 2 for every size, and accepts 0 and 1 all the same.
 CHECK_RANGES = """\
@@ -40,6 +40,12 @@ class TorchExport(FrameworkFormat):
 
     def read_files(self, names: Collection[str]) -> Code:
         return Code(("import torch",), ('program = torch.export.load("model.pt2")',))
+
+    def after_reading(self, inputs: Collection[Tensor]) -> Code:
+        sizes = (dim for tensor in inputs for dim in tensor.shape or () if isinstance(dim, str))
+        if all(size.isidentifier() for size in sizes):
+            return Code()
+        return definitions(["derived_sizes"]) + Code((), ("program = with_derived_sizes(program)",))
 
     def corrections(self, backend: Backend) -> tuple[Correction, ...]:
         return FOR_TORCH_EXPORT

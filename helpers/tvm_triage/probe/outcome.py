@@ -48,6 +48,8 @@ class Outcome:
     exit_status: int | None = None
     """For a crash: the status of the process, or minus the signal that ended it."""
     out_of_memory: bool = False
+    is_invalid_cut: bool = False
+    """Our own cut could not be made, so the error says nothing about TVM."""
     left_on_host: tuple[str, ...] = ()
     """In a build for a GPU, the functions that compute on the CPU."""
 

@@ -46,7 +46,7 @@ class CaseMaker:
         inputs = self.inputs if self.inputs is not None else _inputs(record, start)
         model = load_model(format_, start.path, inputs, self.shapes or start.shapes or None, build)
         model.name = self.script.name
-        model.has_generated_inputs |= self.inputs is None and record.inputs is None and bool(model.inputs)
+        model.has_generated_inputs |= self.inputs is None and record.inputs is None and bool(start.input_types)
         outputs = {name: model.graph.tensor(name) for name in model.output_names}
         expected = None if self.expected is None else read_values(self.expected, outputs, "output")
         tolerance = replace(self.tolerance, computed_in=record.lowered_to or build.lowered_to)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import traceback
 from pathlib import Path
 
+from .frontends import InvalidCut
 from .protocol import Raised
 
 OWN_FOLDER = str(Path(__file__).parent)
@@ -26,4 +27,5 @@ def described_error(error: BaseException, frames: list[traceback.FrameSummary]) 
         # An importer may have caught a pass's error earlier, and then that pass still looks open.
         in_pass=has_pass(frames),
         out_of_memory=isinstance(error, MemoryError),
+        blames_model=isinstance(error, InvalidCut),
     )

@@ -42,7 +42,9 @@ def run(job: ProgramJob, events: Events) -> None:
 
 def _act(job: ProgramJob, frontend: ModuleType, events: Events) -> None:
     if job.action == "read":
-        events.emit(frontend.read(job.model).graph())
+        table = frontend.read(job.model)
+        save_values(events.folder / OUTPUTS, table.examples())
+        events.emit(table.graph())
     elif job.action == "constants":
         constants = frontend.read(job.model).constants
         arrays = {name: held.data if hasattr(held, "data") else held.value for name, held in constants.items()}

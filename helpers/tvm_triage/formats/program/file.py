@@ -50,13 +50,15 @@ class ProgramFile:
         self.parameters: tuple[Parameter, ...] = ()
         self.uncalled: tuple[str, ...] = ()
         self.setup = Code()
+        self.examples: dict[str, Value] = {}
 
     def read_graph(self, entry: str | None = None) -> Graph:
-        """Read the file. This also sets `reference_name`, `warnings`, `entry`, `parameters` and `uncalled`."""
+        """Read the file. This also sets the fields that say what it holds."""
         with self._run(ProgramJob("read", ModelSource(self.format.name, str(self.path), entry=entry))) as result:
             read = result.last(GraphRead)
             if read is None:
                 raise InputError(f"The model cannot be read as {self.format.title}: {_problem(result)}")
+            self.examples = result.outputs()
         self.reference_name, self.warnings, self.entry = read.reference_name, read.warnings, read.entry or entry
         self.parameters, self.uncalled = read.parameters, read.uncalled
         return Graph(read.nodes, read.tensors, read.inputs, read.outputs)

@@ -14,7 +14,7 @@ from tvm_triage.files import as_path, read_head, read_model_text
 from tvm_triage.formats.format import Clues, Format
 from tvm_triage.formats.program.pasted import plain_code
 from tvm_triage.worker.kernel_messages import UNCHECKED
-from tvm_triage.worker.protocol import Code
+from tvm_triage.worker.protocol import Code, Tensor
 
 RELAY_FUNCTION = re.compile(r"\bdef\s@[^\s(]+\s*\(|\bfn\s\((?:%|\))")
 SAVED_JSON = re.compile(r'\s*\{\s*"root(?:_index)?"\s*:\s*\d+\s*,\s*"nodes"')
@@ -80,6 +80,10 @@ class FrameworkFormat(ProgramFormat):
     @abstractmethod
     def read_files(self, names: Collection[str]) -> Code:
         """Write the lines of repro.py that load a bundle's files into the variables that the importer starts from."""
+
+    def after_reading(self, inputs: Collection[Tensor]) -> Code:
+        """Write further lines, if the framework's own loader does not get a model with such inputs right."""
+        return Code()
 
 
 def is_pasted(source: Any) -> bool:

@@ -28,6 +28,10 @@ from tvm_triage.runtime.processes import WorkerSpec
 from tvm_triage.worker.arrays import Value
 from tvm_triage.worker.protocol import Cut
 
+EXAMPLES = "No inputs were given, so the example inputs of the export are used."
+LEAST_SPREAD = 1e-30
+"""Below this, the values are all equal, or are from torch.empty."""
+
 
 def load_program(
     format_: ProgramFormat, source: Any, inputs: Source | None, shapes: Shapes | None, build: Build
@@ -40,6 +44,10 @@ def load_program(
     if framework and framework.has_default_shapes and (shapes or inputs is not None):
         declared = _with_inputs(declared, {name: Tensor(t.dtype) for name, t in _inputs_of(declared).items()})
     graph = _with_inputs(declared, pin(_inputs_of(declared), shapes)) if shapes else declared
+    examples = {} if shapes or inputs is not None else _useful_examples(file, declared)
+    if examples:
+        inputs = examples
+        file.warnings += (EXAMPLES,)
     if inputs is None:
         values = _values(_with_default_dtypes(graph) if framework else graph, None)
         values = with_matching_sizes(graph, file.parameters, values)
@@ -60,6 +68,19 @@ def _with_useful_inputs(model: ProgramModel) -> ProgramModel:
     graph, parameters = model.graph, model.file.parameters
     others = (model.with_inputs(with_matching_sizes(graph, parameters, v)) for v in islice(candidates(graph), 1, None))
     return with_finite_outputs(next((m for m in chain([model], others) if not m.reference().is_undefined), model))
+
+
+def _useful_examples(file: ProgramFile, graph: Graph) -> dict[str, Value]:
+    """Return the file's example inputs. Zeros or ones would hide a wrong result, so those get generated values."""
+    is_useful = {name: not _is_a_filler(value) for name, value in file.examples.items()}
+    if not any(is_useful.values()):
+        return {}
+    sized = _with_inputs(graph, {name: type_of(value) for name, value in file.examples.items()})
+    return _values(sized, None) | {name: value for name, value in file.examples.items() if is_useful[name]}
+
+
+def _is_a_filler(value: Value) -> bool:
+    return value.dtype.kind == "f" and value.size > 1 and bool(np.ptp(value) < LEAST_SPREAD or np.isnan(value).any())
 
 
 def copied(format_: ProgramFormat, source: Any, worker: WorkerSpec) -> ProgramFile:

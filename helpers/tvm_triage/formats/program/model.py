@@ -124,7 +124,8 @@ class ProgramModel(FileModel):
 
     def _readers(self) -> Iterator[Reader]:
         if isinstance(self.format, FrameworkFormat):
-            yield Reader(self.format.read_files(self._files), tuple(self._files))
+            mend = self.format.after_reading(self.source().inputs.values())
+            yield Reader(self.format.read_files(self._files) + mend, tuple(self._files))
         elif isinstance(self.format, IrFormat):
             ((name, data),) = self._files.items()
             text = data.decode().strip()

@@ -39,6 +39,17 @@ def _torch_export(recorder: Recorder, arguments: dict[str, Any]) -> list[Start]:
     return [Start("torch_export", str(path), names, spelled(recorder, arguments))]
 
 
+def _torch_fx(recorder: Recorder, arguments: dict[str, Any]) -> list[Start]:
+    torch, model, path = sys.modules["torch"], arguments.pop("model"), recorder.new_path(".pt")
+    types = [
+        ([int(size) for size in shape], str(getattr(torch, str(dtype).rpartition(".")[2])).rpartition(".")[2])
+        for shape, dtype in arguments.pop("input_info")
+    ]
+    torch.save({"model": model, "input_info": types}, path)
+    names = tuple(node.name for node in model.graph.nodes if node.op == "placeholder")
+    return [Start("torch_fx", str(path), names, spelled(recorder, arguments))]
+
+
 def _torchscript(recorder: Recorder, arguments: dict[str, Any]) -> list[Start]:
     path, infos = recorder.new_path(".pt"), dict(arguments.pop("input_infos"))
     arguments.pop("script_module").save(str(path))
@@ -101,6 +112,7 @@ def _keeping_the_record(recorder: Recorder, detach: Any) -> Any:
 HOOKS = [
     Hook(r"tvm\.relax\.frontend\.onnx\.onnx_frontend|tvm\.relay\.frontend\.onnx", "from_onnx", _importer(_onnx)),
     Hook(r"tvm\.relax\.frontend\.torch\.\w+", "from_exported_program", _importer(_torch_export)),
+    Hook(r"tvm\.relax\.frontend\.torch\.\w+", "from_fx", _importer(_torch_fx)),
     Hook(r"tvm\.relay\.frontend\.pytorch", "from_pytorch", _importer(_torchscript)),
     Hook(r"tvm\.relay\.frontend\.mxnet", "from_mxnet", _importer(_mxnet)),
     Hook(r"tvm\.rela[xy]\.frontend\..*", r"from_\w+", _importer()),

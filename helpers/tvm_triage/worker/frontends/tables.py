@@ -64,6 +64,10 @@ class Table:
     def add(self, row: Row) -> None:
         self.rows[row.name] = row
 
+    def examples(self) -> dict[str, Any]:
+        """Return the inputs that the file holds as examples, by name."""
+        return {}
+
     def graph(self) -> GraphRead:
         """Leave out the outputs that nothing reads, or a cut would ask for batch_norm's running mean."""
         used = {*self.outputs, *(tensor for row in self.rows.values() for tensor in row.inputs + row.results)}

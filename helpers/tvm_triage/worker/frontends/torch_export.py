@@ -2,95 +2,43 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
-import operator
-import re
 from pathlib import Path
 from typing import Any, Callable
 
 import torch
-from tvm import relax
 
 from ..arrays import Value
-from ..backends.relax import MADE_BY
+from ..corrections.derived_sizes import with_derived_sizes
 from ..disguise import Disguise
 from ..events import Events, OptionError
-from ..protocol import ModelSource, NodeBegan, Tensor
-from . import Loaded
-from .tables import Row, Table, cut_of, input_lines
-from .torch_values import disguised, dtype_name, from_torch, to_torch
+from ..protocol import ModelSource
+from . import InvalidCut, Loaded
+from .fx_table import FxTable, watch_nodes
+from .tables import cut_of
+from .torch_values import disguised, from_torch, to_torch
 
-MARK = "tvm_triage"
-"""In a node's custom metadata, which lasts through export and decomposition: the node's first name."""
 ORIGINS = ("stack_trace", "nn_module_stack", "source_fn_stack", "from_node", "custom")
 
 
-class ExportedTable(Table):
-    """A node is a call that gives tensors. Sizes and the like are copied wherever a cut needs them."""
-
+class ExportedTable(FxTable):
     def __init__(self, path: str) -> None:
-        super().__init__(f"PyTorch {torch.__version__}")
-        self.program = torch.export.load(path)
-        stored = {**self.program.state_dict, **self.program.constants}
-        specs = self.program.graph_signature.input_specs
-        self.weights = {spec.arg.name: stored[spec.target].detach() for spec in specs if spec.target in stored}
-        self.names: dict[Any, str] = {}
-        self._tensors_behind: dict[Any, list[str]] = {}
-        for node in self.program.graph.nodes:
-            self._add(node)
+        self.program = program = with_derived_sizes(torch.export.load(path))
+        stored, signature = {**program.state_dict, **program.constants}, program.graph_signature
+        specs = (spec for spec in signature.input_specs if spec.target in stored)
+        results = list(program.graph.nodes)[-1].args[0]
+        outputs = [node for node in results if getattr(node, "name", None) in signature.user_outputs]
+        super().__init__(program.graph_module, {spec.arg.name: stored[spec.target].detach() for spec in specs}, outputs)
 
-    def _add(self, node: Any) -> None:
-        value = node.meta.get("val")
-        self._tensors_behind[node] = behind = [
-            name for source in node.all_input_nodes for name in self._tensors_behind[source]
-        ]
-        if node.op == "output":
-            wanted = self.program.graph_signature.user_outputs
-            self.outputs = [self.names[out] for out in node.args[0] if out in self.names and out.name in wanted]
-        elif node.op == "placeholder":
-            if not isinstance(value, torch.Tensor):
-                raise OptionError(f"The model's input {node.name} is no tensor, which is not supported.")
-            self._name(node)
-            if node.name not in self.weights:
-                self.inputs.append(node.name)
-        elif isinstance(value, torch.Tensor):
-            maker = node.args[0] if node.target is operator.getitem else node
-            node.meta["custom"] = maker.meta["custom"] = {MARK: node.name}
-            self._name(node)
-            self.add(Row(node.name, str(maker.target), behind, [node.name], node, _attributes(maker), _origin(maker)))
-
-    def _name(self, node: Any) -> None:
-        value = node.meta["val"]
-        self.names[node], self._tensors_behind[node] = node.name, [node.name]
-        shape = tuple(dim if isinstance(dim, int) else str(dim) for dim in value.shape)
-        self.tensors[node.name] = Tensor(dtype_name(value.dtype), shape, node.name in self.weights)
-
-    def cut(self, source: ModelSource, copy_outputs: bool = False) -> Any:
-        """With `copy_outputs`, each output is copied as it is made, since a later relu_ would overwrite it."""
-        graph, root = torch.fx.Graph(), torch.nn.Module()
-        feeds = cut_of(source).feeds
-        given = {feeds[name]: graph.placeholder("x_" + re.sub(r"\W", "_", name)) for name in source.inputs}
-        kept: dict[str, Any] = {}
-
-        def copied(node: Any, operands: dict[str, Any]) -> Any:
-            if node.name in self.weights:
-                root.register_buffer(node.name, self.weights[node.name])
-            elif node.op == "get_attr":  # The body of a cond.
-                root.add_module(node.target, getattr(self.program.graph_module, node.target))
-            elif node in self.names:
-                return operands[node.name]
-            else:
-                return graph.node_copy(node, lambda operand: copied(operand, operands))
-            return graph.get_attr(node.target if node.op == "get_attr" else node.name)
-
-        def apply(row: Row, operands: dict[str, Any]) -> list[Any]:
-            made = graph.node_copy(row.native, lambda operand: copied(operand, operands))
-            kept[row.name] = graph.call_function(torch.ops.aten.clone.default, (made,)) if copy_outputs else made
-            return [made]
-
-        self.replay(source, given, apply)
-        graph.output(tuple(kept[name] for name in source.outputs))
-        return torch.fx.GraphModule(root, graph)
+    def examples(self) -> dict[str, Value]:
+        if not self.program.example_inputs:
+            return {}
+        arguments, keywords = self.program.example_inputs
+        in_order = {name: keywords[name] for name in self.program.call_spec.in_spec.child(1).context}
+        with contextlib.suppress(NotImplementedError):  # numpy lacks the dtype.
+            return dict(zip(self.inputs, from_torch(torch.utils._pytree.tree_leaves((arguments, in_order)))))
+        return {}
 
 
 class Marked(torch.nn.Module):  # type: ignore[misc]
@@ -105,24 +53,6 @@ class Marked(torch.nn.Module):  # type: ignore[misc]
             return torch.fx.Interpreter(self.inner).run(*inputs)
 
 
-def _attributes(node: Any) -> dict[str, str]:
-    names = [argument.name for argument in getattr(getattr(node.target, "_schema", None), "arguments", ())]
-    given = {**dict(zip(names, node.args)), **node.kwargs}
-    leaves = {name: value if isinstance(value, (list, tuple)) else [value] for name, value in given.items()}
-    return {
-        name: str(given[name]) for name, items in leaves.items() if not any(isinstance(i, torch.fx.Node) for i in items)
-    }
-
-
-def _origin(node: Any) -> str | None:
-    modules = [
-        f"{path} ({kind.rpartition('.')[2]})" for path, kind in node.meta.get("nn_module_stack", {}).values() if path
-    ]
-    frames = re.findall(r'File "(.+?)", line (\d+)', node.meta.get("stack_trace") or "")
-    lines = [f"{Path(file).name}:{line}" for file, line in frames if "torch" not in Path(file).parts]
-    return ", ".join(modules[-1:] + lines[-1:]) or None
-
-
 def read(source: ModelSource) -> ExportedTable:
     return ExportedTable(source.path)
 
@@ -130,21 +60,47 @@ def read(source: ModelSource) -> ExportedTable:
 def _exported(table: ExportedTable, source: ModelSource, disguise: Disguise | None = None) -> Any:
     if not source.cut:
         return table.program
-    examples, dynamic = [], []
+    examples, sizes = [], []
     for name, kind in source.inputs.items():
-        traced = table.rows.get(cut_of(source).feeds[name])
-        example = traced.native if traced else next(n for n, own in table.names.items() if own == name)
-        shape = [
-            dim if isinstance(dim, int) else max(2, size.node.hint or 2)
-            for dim, size in zip(kind.shape or (), example.meta["val"].shape)
-        ]
+        traced = next(node for node, own in table.names.items() if own == cut_of(source).feeds[name])
+        dims = list(zip(kind.shape or (), traced.meta["val"].shape))
+        shape = [dim if isinstance(dim, int) else max(2, size.node.hint or 2) for dim, size in dims]
         examples.append(torch.zeros(shape, dtype=getattr(torch, str(kind.dtype))))
-        dynamic.append(
-            {axis: torch.export.Dim.AUTO for axis, dim in enumerate(kind.shape or ()) if isinstance(dim, str)}
+        sizes.append({axis: size.node.expr for axis, (dim, size) in enumerate(dims) if isinstance(dim, str)})
+    cut = Marked(_disguised(table.cut(source), disguise) if disguise else table.cut(source))
+
+    def exported(dim_for: Callable[[Any], Any]) -> Any:
+        dynamic = tuple({axis: dim_for(size) for axis, size in axes.items()} for axes in sizes)
+        return torch.export.export(
+            cut, tuple(examples), dynamic_shapes=(dynamic,) if any(sizes) else None, strict=False
         )
-    shapes = (tuple(dynamic),) if any(dynamic) else None
-    cut = _disguised(table.cut(source), disguise) if disguise else table.cut(source)
-    return torch.export.export(Marked(cut), tuple(examples), dynamic_shapes=shapes, strict=False)
+
+    if not all(size.is_Symbol for axes in sizes for size in axes.values()):
+        with contextlib.suppress(
+            Exception
+        ):  # PyTorch takes only a * n + b, and refuses it if the cut adds a condition.
+            return exported(_derived_dims(table.program))
+    try:
+        return exported(lambda size: torch.export.Dim.AUTO)
+    except Exception as error:
+        raise InvalidCut("PyTorch cannot export these nodes on their own.") from error
+
+
+def _derived_dims(program: Any) -> Callable[[Any], Any]:
+    """Return a function from a size of the program, such as 14 * h, to the same size for a new export."""
+    limits = {size: limit for size, limit in program.range_constraints.items() if size.is_Symbol}
+    dims = {
+        size: torch.export.Dim(str(size), min=int(limit.lower), max=int(limit.upper) if limit.upper < 2**62 else None)
+        for size, limit in limits.items()
+    }
+
+    def dim_for(size: Any) -> Any:
+        (symbol,) = size.free_symbols
+        factor, offset = map(int, size.as_poly(symbol).all_coeffs())
+        dim = dims[symbol] if factor == 1 else factor * dims[symbol]
+        return dim + offset if offset else dim
+
+    return dim_for
 
 
 def _disguised(cut: Any, disguise: Disguise) -> Any:
@@ -166,33 +122,27 @@ def _disguised(cut: Any, disguise: Disguise) -> Any:
 def load(source: ModelSource, events: Events) -> Loaded:
     frontend = importlib.import_module("tvm.relax.frontend.torch.exported_program_translator")
     program = _exported(read(source), source)
-    made = _watch_nodes(frontend.ExportedProgramImporter, events)
+    _refuse_errors_of_pytorch(InvalidCut if source.cut else OptionError)
+    made = watch_nodes(frontend.ExportedProgramImporter, events)
     return Loaded({"program": program}, lambda: made)
 
 
-def _watch_nodes(importer_class: Any, events: Events) -> dict[str, Any]:
-    """Wraps each converter, and names the variables that it emits after its node, since Relax has no spans."""
-    create, emit = importer_class.create_convert_map, relax.BlockBuilder.emit
-    made: dict[str, Any] = {}
-    current: list[str] = []
+def _refuse_errors_of_pytorch(refusal: type[Exception]) -> None:
+    """TVM's importer first lets PyTorch decompose the program. An error in that is no failure of TVM."""
+    decompose = torch.export.ExportedProgram.run_decompositions
 
-    def watching(convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        def watched(node: Any, *args: Any) -> Any:
-            current[:] = filter(None, [node.meta.get("custom", {}).get(MARK)])
-            events.emit(NodeBegan(next(iter(current), None)))
-            with events.log.importing(next(iter(current), None), str(node.target)):
-                result = convert(node, *args)
-            made.update(dict.fromkeys(current, result))  # Of a decomposed node's parts, the last is its result.
-            return result
+    def checked(program: Any, *table: Any) -> Any:
+        try:
+            return decompose(program, *table)
+        except Exception as error:
+            if table or isinstance(error, MemoryError):  # With a table, it is an attempt of one of our corrections.
+                raise
+            raise refusal(
+                f"PyTorch {torch.__version__} cannot decompose this program after it was saved and loaded, so TVM was "
+                f"not tried. It raises {type(error).__name__}: {str(error)[:300]}"
+            ) from error
 
-        return watched
-
-    def named(builder: Any, expr: Any, name_hint: str = "") -> Any:
-        return emit(builder, expr, f"{current[0]}{MADE_BY}{current[0]}{MADE_BY}" if current else name_hint)
-
-    importer_class.create_convert_map = lambda self: {op: watching(convert) for op, convert in create(self).items()}
-    relax.BlockBuilder.emit = named
-    return made
+    torch.export.ExportedProgram.run_decompositions = checked
 
 
 def evaluator(source: ModelSource) -> Callable[[dict[str, Value]], Value]:
@@ -211,9 +161,7 @@ def evaluator(source: ModelSource) -> Callable[[dict[str, Value]], Value]:
 
 
 def printed_graph(source: ModelSource) -> str:
-    table = read(source)
-    code = (table.cut(source) if source.cut else table.program.graph_module).code
-    return "\n".join([*input_lines(source), re.sub(r";  .* = None$", "", code.strip(), flags=re.M)])
+    return read(source).printed(source)
 
 
 def save(source: ModelSource, path: Path, disguise: Disguise | None = None) -> None:
