@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 from tvm_triage.backends import backend_of
 from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
 from tvm_triage.formats.graph import Graph
+from tvm_triage.logs.message import key_lines
 from tvm_triage.logs.records import Log
 from tvm_triage.probe.outcome import PASSED
+from tvm_triage.probe.signature import made_by_pytorch
 from tvm_triage.runtime.toolchains import ToolchainInfo
 from tvm_triage.search.kernels import Kernel
 from tvm_triage.search.schedules import ScheduleBisection
@@ -92,6 +94,7 @@ def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
 
 def _finding_json(finding: Finding, graph: Graph) -> dict[str, Any]:
     function, opinion = finding.function, finding.second_opinion
+    operators = [graph.node(name).op for name in finding.culprits if name in graph.position]
     return {
         "stage": finding.stage,
         "symptom": finding.symptom,
@@ -103,7 +106,7 @@ def _finding_json(finding: Finding, graph: Graph) -> dict[str, Any]:
         "first_bad_pass": finding.first_bad_pass,
         "cured_by_disabling": finding.cured_by_disabling,
         "culprits": finding.culprits,
-        "operators": [graph.node(name).op for name in finding.culprits if name in graph.position]
+        "operators": operators + made_by_pytorch(key_lines(finding.error_text or ""), operators)
         or finding.named_operators,
         "script_line": finding.script_line,
         "bisected": finding.bisected,

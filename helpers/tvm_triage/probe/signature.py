@@ -1,7 +1,7 @@
 """What makes two failures the same one, whatever the shapes, counters and names in their messages."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 BRACKETED = re.compile(r"[(\[{][^()\[\]{}]*[)\]}]")
 OPERATOR = re.compile(r"(?:tirx?|relax|nn|qnn|dyn|image|vision)\.[\w.]+")
@@ -11,7 +11,9 @@ VARIABLE = re.compile(r"[lg]v|%.*|.*\d.*|\?|T\.Any")
 OPERAND = r"[\w.]+(?:\(\w*\))?"
 ARITHMETIC = re.compile(rf"(?<![\w.])(?:{OPERAND} (?:[*+%]|//) {OPERAND}|\(0\))")
 FUSED_FUNCTION = re.compile(r"\b(?:tvmgen_[a-z]+_|vm_mod_)?fused_\w+")
-UNSUPPORTED = re.compile(r"The following operators are not (?:supported for frontend \w+|implemented): (.*)")
+UNSUPPORTED = re.compile(
+    r"(?:The following operators are not (?:supported for frontend \w+|implemented):|Unsupported function types) (.*)"
+)
 
 
 def masked(line: str, names: Container[str]) -> str:
@@ -35,6 +37,12 @@ def without_details(line: str) -> str:
 def unsupported_operators(message: str) -> list[str]:
     found = UNSUPPORTED.search(message)
     return sorted(re.findall(r"[\w:.]+", found[1])) if found else []
+
+
+def made_by_pytorch(message: str, operators: Iterable[str]) -> list[str]:
+    """Return the unsupported operators that are none of these. PyTorch has decomposed one of these into them."""
+    written = [name.removeprefix("aten.") for name in operators if name.startswith("aten.")]
+    return [name for name in unsupported_operators(message) if name not in written] if written else []
 
 
 def _inside(brackets: re.Match[str]) -> str:

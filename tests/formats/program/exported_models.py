@@ -1,4 +1,4 @@
-"""Run by a toolchain's Python: saves two torch.export programs into a folder."""
+"""Run by a toolchain's Python: saves torch.export programs into a folder."""
 
 import sys
 
@@ -15,3 +15,13 @@ for name, middle in (("healthy", nn.Sigmoid()), ("unsupported", Gamma())):
     torch.manual_seed(0)
     model = nn.Sequential(nn.Linear(4, 4), nn.ReLU(inplace=True), nn.Softplus(), middle, nn.Linear(4, 2)).eval()
     torch.export.save(torch.export.export(model, (torch.rand(2, 4),)), f"{sys.argv[1]}/{name}.pt2")
+
+
+class Lookup(nn.Module):
+    def forward(self, table, *, rows, scale):
+        return table[rows] * scale
+
+
+examples = {"scale": torch.ones(2, 3), "rows": torch.tensor([4, 1])}
+program = torch.export.export(Lookup(), (torch.arange(15.0).reshape(5, 3),), examples)
+torch.export.save(program, f"{sys.argv[1]}/lookup.pt2")

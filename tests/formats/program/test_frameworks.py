@@ -104,3 +104,9 @@ def test_an_operator_that_the_exported_importer_lacks(exported, tmp_path):
 def test_the_users_own_environment_gets_a_command_and_no_install(exported):
     with pytest.raises(tt.InputError, match="-m pip install torch"):
         tt.Case(exported / "healthy.pt2", toolchain="relax")
+
+
+def test_an_export_gets_its_example_inputs_unless_they_are_fillers(exported):
+    case = tt.Case(exported / "lookup.pt2", toolchain="relax-torch")
+    assert case.value("rows").tolist() == [4, 1] and case.value("table")[4].tolist() == [12, 13, 14]
+    assert case.value("scale").shape == (2, 3) and case.value("scale").std() > 0

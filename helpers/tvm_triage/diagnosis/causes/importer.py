@@ -3,7 +3,7 @@
 import re
 
 from tvm_triage.diagnosis.causes.evidence import Evidence, Explanation
-from tvm_triage.probe.signature import unsupported_operators
+from tvm_triage.probe.signature import made_by_pytorch, unsupported_operators
 from tvm_triage.wording import listed
 
 REFUSAL = re.compile(r"not (?:yet |currently )?(?:support|implement)|n't support|unsupported|only support", re.I)
@@ -27,8 +27,17 @@ def unsupported(evidence: Evidence) -> Explanation | None:
         return None
     message = evidence.outcome.message
     for node in evidence.culprits:
-        if node.op in unsupported_operators(message) or f"Operator {node.op} not implemented" in message:
+        if (
+            node.op.removeprefix("aten.") in unsupported_operators(message)
+            or f"Operator {node.op} not implemented" in message
+        ):
             return Explanation(f"This TVM's importer has no converter for the operator {node.op}.", node.name)
+    if parts := made_by_pytorch(message, (node.op for node in evidence.culprits)):
+        whole = evidence.culprits[-1]
+        text = (
+            f"PyTorch turns {whole.op} into simpler operators, and TVM's importer has no converter for {listed(parts)}."
+        )
+        return Explanation(text, whole.name) if len(evidence.culprits) == 1 else None
     if len(evidence.culprits) != 1 or not REFUSAL.search(message):
         return None
     node = evidence.culprits[0]
