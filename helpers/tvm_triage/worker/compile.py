@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 import time
 import traceback
@@ -29,6 +30,10 @@ def preload() -> None:
     backend_named(dialect()).preload()
     frontend_named("onnx").preload()
     importlib.import_module(".programs", __package__)  # With the evaluator.
+    if dialect() == "relax" and os.environ.get("TVM_TRIAGE_PRELOAD") == "torch":
+        with suppress(ImportError):  # Then the job says what is missing.
+            for module in ("torch._dynamo", "torch._export.serde.serialize", "tvm.relax.frontend.torch"):
+                importlib.import_module(module)
 
 
 def preload_for_metal() -> None:
