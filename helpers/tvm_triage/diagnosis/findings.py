@@ -11,6 +11,7 @@ from tvm_triage.probe.trace import Trace
 from tvm_triage.runtime.toolchains import ToolchainInfo
 from tvm_triage.search.functions import Function
 from tvm_triage.search.kernels import Kernel
+from tvm_triage.search.levels import Ladder
 from tvm_triage.search.numerics import Numerics
 from tvm_triage.search.opinion import SecondOpinion
 from tvm_triage.search.oracle import Step
@@ -57,6 +58,8 @@ class Finding:
     """False if the search did not cut the model down. The culprits are then only suspects."""
     origin: Origin | None = None
     """The step of the build at which the failure begins. None if that was not established."""
+    levels: Ladder | None = None
+    """How the reduced model fares after each step of its build."""
     at_fault: str | None = None
     chain: list[str] = field(default_factory=list)
     """The nodes from where the problem starts to where it fails. Empty unless a rule found the cause."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import product, takewhile
 from typing import Generic, TypeVarTuple
 
-from tvm_triage.diagnosis import analyse, edge_values, inside_kernel, locate, on_host, other_functions, validity
+from tvm_triage.diagnosis import analyse, edge_values, inside_kernel, levels, locate, on_host, other_functions, validity
 from tvm_triage.diagnosis.conclusion import show_so_far
 from tvm_triage.diagnosis.fixes.remedies import complete_remedies, try_remedies
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
@@ -101,11 +101,13 @@ STEPS: tuple[ModelStep | FailureStep | FromHereOn, ...] = (
     FailureStep("bisecting the schedule", inside_kernel.look_at_schedule, inside_kernel.has_schedule),
     FailureStep("tracing and bisecting passes", analyse.look_at_passes, analyse.has_passes),
     FailureStep("leaving out your passes and arguments", analyse.look_at_choices, analyse.has_choices),
+    FailureStep("comparing the levels", levels.look_at_levels, levels.has_levels),
     FailureStep("explaining", analyse.find_cause, lambda _, search: search.is_minimal),
     FailureStep("trying remedies", try_remedies, lambda state, s: _is_first(state, s) and not s.is_hidden),
     FailureStep("trying remedies on the reduced model", complete_remedies, lambda state, s: not _is_first(state, s)),
     FromHereOn(locate.probing_the_rest_early),
     FailureStep("shrinking tensors", analyse.shrink, analyse.can_shrink),
+    FailureStep("comparing the levels on small tensors", levels.look_at_smaller_levels, levels.was_too_large),
     FailureStep("reducing the kernel", inside_kernel.look_inside_kernel, inside_kernel.has_kernel),
     FailureStep("checking in a new process", analyse.check_again, analyse.can_check_again),
     ModelStep("reading the log", analyse.keep_log, analyse.has_log, quick=True),

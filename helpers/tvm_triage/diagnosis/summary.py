@@ -9,8 +9,8 @@ from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
 from tvm_triage.formats.graph import Graph
 from tvm_triage.logs.message import key_lines
 from tvm_triage.logs.records import Log
-from tvm_triage.probe.outcome import PASSED
 from tvm_triage.probe.signature import made_by_pytorch
+from tvm_triage.probe.outcome import PASSED, Origin
 from tvm_triage.runtime.toolchains import ToolchainInfo
 from tvm_triage.search.kernels import Kernel
 from tvm_triage.search.schedules import ScheduleBisection
@@ -20,6 +20,15 @@ from tvm_triage.worker.log import IMPORTER
 SCHEMA = 1
 WIDTH = 110
 REMEDY_KEYS = ("title", "kind", "verified", "checked", "result", "code", "file", "partial")
+ORIGINS: dict[Origin, str] = {
+    "importer": "the importer",
+    "graph pass": "a graph pass",
+    "legalisation": "legalisation",
+    "schedule": "the schedule",
+    "kernel pass": "a kernel pass",
+    "codegen": "code generation",
+    "user code": "your own code",
+}
 
 
 class Field(NamedTuple):
@@ -38,6 +47,8 @@ def summary(diagnosis: Diagnosis) -> str:
     if diagnosis.build.command and diagnosis.verdict == "healthy":
         verdict = "passes the check command"
     lines = [f"{diagnosis.model_name} {verdict}.{'' if diagnosis.finished else ' The search is unfinished.'}"]
+    if diagnosis.findings and (begins := where_it_begins(diagnosis.findings[0].origin, len(diagnosis.findings) > 1)):
+        lines[0] += f" {begins}"
     if diagnosis.toolchain:
         target = diagnosis.build.target + (" on a board, over RPC" if diagnosis.build.board else "")
         lines.append(f"{diagnosis.toolchain}, target {target}, opt level {diagnosis.build.opt_level}")
@@ -51,6 +62,10 @@ def summary(diagnosis: Diagnosis) -> str:
     return "\n".join(lines)
 
 
+def where_it_begins(origin: Origin | None, is_first_of_several: bool = False) -> str:
+    return f"The {'first ' if is_first_of_several else ''}failure begins in {ORIGINS[origin]}." if origin else ""
+
+
 def news(diagnosis: Diagnosis) -> Iterator[str]:
     """Yield one line for each result that a running diagnosis has so far."""
     for number, finding in enumerate(diagnosis.findings, 1):
@@ -58,6 +73,8 @@ def news(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"Failure {number}: {finding.stage} {finding.symptom}{f' at {nodes}' if nodes else ''}"
         if finding.known_start:
             yield f"Failure {number} starts at {finding.known_start}."
+        if finding.origin:
+            yield f"Failure {number} begins in {ORIGINS[finding.origin]}."
         if finding.cured_by_disabling:
             yield f"Failure {number} goes away without {listed(finding.cured_by_disabling)}."
         yield from (f"Failure {number} has a verified remedy: {r.title}" for r in finding.remedies if r.verified)
@@ -147,6 +164,7 @@ def _finding_fields(finding: Finding) -> list[Field]:
     function = finding.function
     return [
         Field("stage", f"{finding.stage} ({finding.symptom}{', comes and goes' if finding.flaky else ''})"),
+        Field("origin", finding.origin),
         Field("line", f"{finding.script_line} of the script" if finding.script_line else None),
         Field("pass", finding.pass_name),
         Field("nodes" if finding.bisected else "suspects", listed(finding.culprits)),

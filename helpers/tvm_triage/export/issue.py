@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tvm_triage.backends import backend_of
 from tvm_triage.backends.targets import board_title
 from tvm_triage.diagnosis.findings import Diagnosis, Finding
+from tvm_triage.diagnosis.summary import ORIGINS
 from tvm_triage.export.markdown import block, code, plain
 from tvm_triage.export.reproduction import Reproduction
 from tvm_triage.wording import counted, listed
@@ -36,6 +37,8 @@ def cautions(diagnosis: Diagnosis, reproduction: Reproduction | None) -> Iterato
     finding, toolchain = diagnosis.findings[0], diagnosis.toolchain
     if diagnosis.verdict == "invalid":
         yield "The model or its inputs are at fault, not TVM. Do not file this with TVM."
+    elif finding.origin == "user code":
+        yield "The failure begins in your own code. Check that code before you file this with TVM."
     for remedy in finding.remedies:
         if (other := remedy.toolchain) and remedy.checked:
             is_newer = toolchain and other.release > toolchain.release
@@ -66,6 +69,9 @@ def title(diagnosis: Diagnosis) -> str:
     place = f"in {finding.pass_name}" if finding.pass_name else PLACES.get(finding.stage, "")
     if finding.symptom == "mismatch" and finding.cured_by_disabling:
         place = f"from {listed(finding.cured_by_disabling)}"
+    is_cure_cleared = finding.levels and finding.levels.clears(finding.first_bad_pass or "")
+    if finding.symptom == "mismatch" and finding.origin and (is_cure_cleared or not finding.cured_by_disabling):
+        place = f"from {ORIGINS[finding.origin].replace('your own', 'user')}"
     words = f"{operators}: {SYMPTOMS[finding.symptom]} {place if toolchain else 'of the check command'}"
     return f"[Bug]{f'[{backend_of(toolchain).title}]' if toolchain else ''} {plain(words)}"
 
@@ -90,6 +96,7 @@ def _actual(diagnosis: Diagnosis, finding: Finding) -> Iterator[str]:
     first_bad = finding.passes and finding.passes.first_bad
     facts = {
         "Stage": f"{finding.stage} ({finding.symptom})",
+        "Origin": finding.origin,
         "Pass": finding.pass_name and code(finding.pass_name),
         "First bad pass": first_bad and f"{code(first_bad[0])}, run {first_bad[1]}",
         "Cured by disabling": ", ".join(map(code, finding.cured_by_disabling)),
@@ -98,6 +105,10 @@ def _actual(diagnosis: Diagnosis, finding: Finding) -> Iterator[str]:
     }
     yield "\n".join(f"- {label}: {fact}" for label, fact in facts.items() if fact)
     yield from map(plain, finding.explanation.splitlines())
+    if (ladder := finding.levels) and ladder.first_bad.state != "fails":
+        shown = list(enumerate(ladder.levels))[1 : ladder.suspects.stop]
+        rows = (f"| {plain(ladder.title(at))} | {level.state} |" for at, level in shown)
+        yield "\n".join(["| Level, evaluated without the later steps | Result |", "| --- | --- |", *rows])
     if finding.schedule and finding.schedule.diff:
         yield from ("The first bad step makes this change:", block(finding.schedule.diff, "diff"))
     if finding.kernel and finding.function:

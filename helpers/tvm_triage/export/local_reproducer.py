@@ -10,10 +10,10 @@ from tvm_triage.export.script import SCRIPT, Script, watchdog
 from tvm_triage.export.stored import with_each_text
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.outcome import Outcome
-from tvm_triage.probe.trace import SEQUENCES
 from tvm_triage.runtime import toolchains
 from tvm_triage.runtime.jobs import run_job
 from tvm_triage.runtime.processes import WorkerSpec
+from tvm_triage.worker.level_messages import SEQUENCES
 from tvm_triage.worker.protocol import BeforePass, Code, IsolatePasses
 
 LOCAL, MODULE = "repro_pass.py", "before_pass.json"

@@ -106,6 +106,7 @@ class Sharing:
             culprits=list(map(node, own.culprits)),
             bisected=own.bisected,
             origin=own.origin,
+            levels=own.levels and own.levels.without_values(self._pass),
             at_fault=own.at_fault and node(own.at_fault),
             chain=list(map(node, own.chain)),
             alike=list(map(node, own.alike)),

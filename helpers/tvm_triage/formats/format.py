@@ -34,6 +34,8 @@ class Format(ABC):
     operators = Operators()
     backend: Backend | None = None
     """The only back end that imports it, or None if all do."""
+    has_importer = True
+    """False for TVM's own IR."""
     framework: str | None = None
     """The package that the toolchain needs in order to read and run it."""
 

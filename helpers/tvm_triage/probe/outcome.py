@@ -6,13 +6,14 @@ from typing import Literal
 from tvm_triage.formats.graph import Tensor
 from tvm_triage.logs.records import Log
 from tvm_triage.probe.judge import Judgement
-from tvm_triage.probe.trace import SEQUENCES, Trace
+from tvm_triage.probe.trace import Trace
 from tvm_triage.worker.arrays import Value
+from tvm_triage.worker.level_messages import SEQUENCES, StepKind
 from tvm_triage.worker.protocol import Step
 
 Stage = Literal["model", "import", "pass", "codegen", "run", "numerics"]
 Symptom = Literal["error", "crash", "hang", "mismatch"]
-Origin = Literal["importer", "graph pass", "legalisation", "schedule", "kernel pass", "codegen", "user code"]
+Origin = Literal[StepKind, "user code"]
 Checked = Literal["built", "ran", "compared"]
 
 CALLS_A_COMPILER = {"nvcc.py": "CUDA", "cc.py": "C"}
@@ -57,6 +58,8 @@ class Outcome:
     node: str | None = None
     """The last node that the importer began to convert."""
     frames: tuple[str, ...] = ()
+    is_in_own_code: bool = False
+    """A line of the script's own function raised the error."""
     function: Lowered | None = None
     """The function that was being lowered or run at the failure."""
     functions: tuple[Lowered, ...] = ()

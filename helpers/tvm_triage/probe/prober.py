@@ -129,13 +129,13 @@ def _probe_tvm(
     build, model = case.build, case.model
     # Logging slows TVM down and buries its errors, so only the probe that keeps the log turns it on.
     log_debug = build.log_debug if detail else None
-    worker = _worker(case, log_debug)
+    worker = worker_of(case, log_debug)
     packed = _packed_type(case) if LAST_STEP[until] == "run" else None
     last_step = "load" if packed else LAST_STEP[until]
     can_run = bool(build.board) or runs_here(case.target_facts)
     if (build.stops_after or not can_run) and last_step != "import":
         last_step = "build"
-    job = replace(_job(case, last_step, gate, detail, each_function), log_levels=log_levels(log_debug or ""))
+    job = replace(compile_job(case, last_step, gate, detail, each_function), log_levels=log_levels(log_debug or ""))
     job = replace(job, board=build.board, timeout=timeout)
     inputs = model.inputs if last_step == "run" else {}
     if more_inputs:
@@ -149,7 +149,7 @@ def _probe_tvm(
         if outcome.checked == "ran":
             results = result.outputs()["outputs"]
             outcome.outputs, *outcome.more_outputs = (
-                _by_name(case, r) for r in (results if more_inputs else [results])
+                outputs_by_name(case, r) for r in (results if more_inputs else [results])
             )
     names_a_cpu = "mcpu" in build.target or "mattr" in build.target
     lacks_instructions = outcome.stage == "run" and outcome.exit_status == -signal.SIGILL and names_a_cpu
@@ -175,12 +175,12 @@ def _add_target_notes(case: Case, outcome: Outcome, gate: Gate) -> None:
             outcome.stage, outcome.symptom, outcome.message = "codegen", "error", NO_KERNEL
 
 
-def _worker(case: Case, log_debug: str | None = None) -> WorkerSpec:
+def worker_of(case: Case, log_debug: str | None = None) -> WorkerSpec:
     spec = WorkerSpec.for_tvm(toolchains.resolve(case.build.toolchain), log_debug, case.model.format.framework)
     return replace(spec, preload="compile.preload_for_metal") if case.target_facts.kind == "metal" else spec
 
 
-def _job(
+def compile_job(
     case: Case, last_step: Step, gate: Gate = Gate(), detail: bool = False, each_function: bool = False
 ) -> Compile:
     config = {key: value for key, value in case.build.config.items() if not isinstance(value, Expression)}
@@ -197,7 +197,7 @@ def _packed_type(case: Case) -> str | None:
     return next((dtype for dtype in types if dtype in ("int2", "uint2", "int4", "uint4")), None)
 
 
-def _by_name(case: Case, result: Value) -> dict[str, Value]:
+def outputs_by_name(case: Case, result: Value) -> dict[str, Value]:
     """Name TVM's results. It returns a single output without a list, and its graph executor flattens sequences."""
     names = case.model.output_names
     if len(names) == 1:

@@ -89,6 +89,7 @@ def describe_failure(outcome: Outcome, result: Result, model: Model) -> None:
         outcome.symptom, outcome.error_text = "error", _trimmed(model.scrubbed(printed + error.text))
         outcome.message, outcome.frames = key_lines(outcome.error_text), error.frames
         outcome.is_invalid_cut = error.blames_model
+        outcome.is_in_own_code = error.is_in_own_code
         return
     was_refused_memory = result.ending in ("done", "died") and bool(error or OUT_OF_MEMORY.search(printed))
     outcome.symptom, outcome.exit_status = "hang" if result.ending == "timeout" else "crash", result.status

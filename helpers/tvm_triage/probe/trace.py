@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 
 from tvm_triage.worker.kernel_messages import STEP_PREFIX
-
-# Relax's pipelines are module passes in name, but they only run a sequence.
-SEQUENCES = frozenset({"sequential", "_pipeline", "f_zero_pipeline"})
+from tvm_triage.worker.level_messages import SEQUENCES
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from markupsafe import Markup
 from tvm_triage.diagnosis.findings import Diagnosis, Finding
 from tvm_triage.views.figures import plot_errors, plot_sample, plot_timeline
 from tvm_triage.views.graph import centre_of, show_errors, show_finding
+from tvm_triage.views.levels import show_levels
 from tvm_triage.views.logs import show_log
 from tvm_triage.views.markup import View, part, render
 from tvm_triage.views.passes import run_to_inspect, show_diff, show_trace
@@ -35,6 +36,8 @@ def _evidence(diagnosis: Diagnosis, finding: Finding) -> dict[str, list[View]]:
     sections: dict[str, list[View]] = {}
     if finding.reduced_text:
         sections["The reduced model"] = [View(part("pre", finding.reduced_text), finding.reduced_text)]
+    if finding.levels:
+        sections["Levels"] = [show_levels(finding.levels, finding.origin)]
     if (trace := finding.trace) and trace.runs:
         run = run_to_inspect(trace, finding.passes)
         diff = [] if run is None else [show_diff(trace, run)]

@@ -2,7 +2,7 @@
 
 from tvm_triage.backends.build import Build
 from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
-from tvm_triage.diagnosis.summary import untested
+from tvm_triage.diagnosis.summary import ORIGINS, untested
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.views.text import one_line
 from tvm_triage.wording import listed
@@ -27,6 +27,14 @@ def failure(finding: Finding | Outcome, build: Build) -> str:
     if finding.stage == "pass" and finding.pass_name:
         return f"TVM {verb} in {finding.pass_name}"
     return f"TVM {verb} {_STAGES.get(finding.stage or '', '')}".strip()
+
+
+def headline(finding: Finding, build: Build) -> str:
+    """Add the origin, unless the failure's own words already name it."""
+    words = failure(finding, build)
+    if finding.origin is None or (finding.stage, finding.origin) in (("import", "importer"), ("codegen", "codegen")):
+        return words
+    return f"{words}. The failure begins in {ORIGINS[finding.origin]}"
 
 
 def without_finding(diagnosis: Diagnosis) -> tuple[str, str, str]:

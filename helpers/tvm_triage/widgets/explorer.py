@@ -16,6 +16,7 @@ from tvm_triage.views.markup import part, render
 from tvm_triage.views.text import one_line
 from tvm_triage.widgets.go_on import GoOn, can_go_on
 from tvm_triage.widgets.graph_tab import GraphTab
+from tvm_triage.widgets.levels import levels_tab
 from tvm_triage.widgets.log import LogView
 from tvm_triage.widgets.netron import NetronTab
 from tvm_triage.widgets.numerics import NumericsTab
@@ -46,6 +47,7 @@ class Explorer(Panel):
         self._builders: dict[str, Callable[[], ui.Widget]] = {
             "Graph": lambda: GraphTab(diagnosis, state, self.finding, self.selection),
             "Netron": lambda: NetronTab(diagnosis, outline, self.finding, self.selection),
+            "Levels": lambda: levels_tab(self.finding),
             "Passes": self._passes,
             "Numerics": self._numerics,
             "Log": self._log,

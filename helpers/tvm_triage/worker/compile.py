@@ -9,6 +9,7 @@ import time
 import traceback
 import warnings
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
@@ -59,7 +60,8 @@ def run(job: Compile, events: Events) -> None:
         if is_own_file(frames[-1].filename) and not (is_scripts_own or isinstance(error, (MemoryError, InvalidCut))):
             raise
         _refuse_error_of_prepare(error, frames)
-        events.emit(described_error(error, [frame for frame in frames if not is_own_file(frame.filename)]))
+        raised = described_error(error, [frame for frame in frames if not is_own_file(frame.filename)])
+        events.emit(replace(raised, is_in_own_code=is_scripts_own))
 
 
 def _refuse_error_of_prepare(error: Exception, frames: list[traceback.FrameSummary]) -> None:
@@ -73,7 +75,7 @@ def _run_steps(job: Compile, events: Events) -> None:
     deadline = time.monotonic() + job.timeout
     backend = backend_named(job.recipe.backend)
     script = RecipeRun(job.model, job.recipe)
-    _check_options(job, script, backend)
+    check_options(job, script, backend)
     tracer = Tracer(events, job.detail, job.gated_passes, job.gate_limit)
     backend.watch_functions(job, events, tracer)
     tracer.before_split = lambda mod: report_functions_on_host(mod, events)
@@ -96,7 +98,7 @@ def _run_steps(job: Compile, events: Events) -> None:
 def _build_and_run(job: Compile, script: RecipeRun, tracer: Tracer, events: Events, deadline: float) -> None:
     recipe = job.recipe
     events.emit(StepBegan("build"))
-    _add_to_pass_contexts(tracer.instrument(gating=True))
+    add_to_pass_contexts(tracer.instrument(gating=True))
     script.execute(recipe.build)
     if job.last_step == "build":
         return
@@ -121,7 +123,7 @@ def _load_and_run(job: Compile, script: RecipeRun, events: Events) -> None:
     save_values(events.folder / OUTPUTS, {"outputs": outputs})
 
 
-def _check_options(job: Compile, script: RecipeRun, backend: ModuleType) -> None:
+def check_options(job: Compile, script: RecipeRun, backend: ModuleType) -> None:
     make_target(job.recipe.target, script.variables)
     for name in job.passes:
         check_pass(name, backend.PASSES)
@@ -153,7 +155,7 @@ def _refuse_wrong_arguments(error: Exception) -> None:
         raise OptionError(f"This TVM's importer does not accept its arguments: {error}.") from error
 
 
-def _add_to_pass_contexts(instrument: Any) -> None:
+def add_to_pass_contexts(instrument: Any) -> None:
     """The recipe's text is plain TVM code, so it opens each PassContext without our instrument."""
     context_class = tvm.transform.PassContext
     original = context_class.__init__

@@ -1,6 +1,6 @@
 """Every message that passes between tvm-triage and a worker. Both sides import this file.
-Those of a script's job are in capture/messages.py, those about devices in target_messages.py, and those about TIR in
-kernel_messages.py.
+Those of a script's job are in capture/messages.py, those about devices in target_messages.py, those about TIR in
+kernel_messages.py, and those about the levels of a build in level_messages.py.
 
 A job is one message in the job's folder. The worker answers with events, which it appends to a file one by one.
 Arrays travel beside them, in the files INPUTS and OUTPUTS.
@@ -19,7 +19,7 @@ LOG_MARK = "[tvm-triage]"
 CANNOT_WRITE = 74
 """The exit status of a job that could not write its events: EX_IOERR of sysexits.h."""
 TAG = "tvm-triage message"
-OTHER_MESSAGES = (".kernel_messages", ".capture.messages", ".target_messages")
+OTHER_MESSAGES = (".kernel_messages", ".capture.messages", ".target_messages", ".level_messages")
 
 UNKNOWN = "?"
 Dim = Union[int, str]
@@ -390,6 +390,7 @@ class Raised:
     in_pass: bool = False
     out_of_memory: bool = False
     blames_model: bool = False
+    is_in_own_code: bool = False
 
 
 @dataclass(frozen=True)

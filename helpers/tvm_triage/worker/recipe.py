@@ -57,6 +57,6 @@ def to_numpy(result: Any) -> Value:
         return result.numpy()
     if type(result).__name__ in ("Shape", "ShapeTuple"):
         return np.array(list(result), np.int64)
-    if result is None or isinstance(result, (bool, int, float, str)):
+    if result is None or isinstance(result, (bool, int, float, str, np.ndarray)):
         return result
     return [to_numpy(item) for item in result]

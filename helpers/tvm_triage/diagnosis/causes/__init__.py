@@ -4,7 +4,7 @@ import contextlib
 import logging
 from collections.abc import Callable
 
-from tvm_triage.diagnosis.causes import build, choices, facts, importer, kernels, numbers, shapes, types
+from tvm_triage.diagnosis.causes import build, choices, facts, importer, kernels, numbers, origin, shapes, types
 from tvm_triage.diagnosis.causes.evidence import Evidence, Explanation
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
 from tvm_triage.formats.model import CutError
@@ -28,6 +28,7 @@ RULES: list[Callable[[Evidence], Explanation | None]] = [
     shapes.data_dependent_shape,
     types.dtype_clash,
     facts.inside_a_body,
+    origin.where_it_breaks,
     kernels.schedule_step,
     build.optional_pass,
     build.cured_by_folding,
@@ -54,6 +55,8 @@ def explain(state: DiagnosisState, search: FailureSearch, may_probe: bool) -> No
                 explanations.append(found)
     search.statements, search.is_explained = [found.text for found in explanations], may_probe
     search.update_finding()
+    if search.finding.origin != "user code":
+        search.finding.origin = origin.find_origin(evidence, explanations)
     search.finding.at_fault, search.finding.chain = None, []
     if cause := next((found for found in explanations if found.at_fault), None):
         search.finding.at_fault, search.finding.chain = cause.at_fault, list(cause.chain) or [str(cause.at_fault)]

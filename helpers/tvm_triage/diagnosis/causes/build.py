@@ -23,6 +23,8 @@ def optional_pass(evidence: Evidence) -> Explanation | None:
         return Explanation("The model also fails when every optional pass is skipped.")
     text = f"The failure begins with the pass {passes.first_bad[0]}"
     text += f", although it only shows in {failing_pass}." if failing_pass not in (None, passes.first_bad[0]) else "."
+    if evidence.finding.levels and evidence.finding.levels.clears(passes.first_bad[0]):
+        text = f"The failure needs the pass {passes.first_bad[0]}, but the result is still right after it."
     if passes.switch:
         return Explanation(f"{text} It goes away by {passes.ways_out}.")
     if len(passes.cure) > 1:

@@ -20,6 +20,10 @@ class Explanation:
     chain: Sequence[str] = ()
     clears_nodes: bool = False
     """The cause lies outside the culprits, so none of them is at fault."""
+    doubts_tvm: bool = False
+    """TVM may not be at fault at all, so no step of it is the origin."""
+    blames_importer: bool = False
+    """The imported graph has a bad type, and the failure needs that."""
 
 
 class Evidence:
@@ -44,6 +48,7 @@ class Evidence:
         self.every_model_fails = state.every_model_fails and self.is_first
         self.own_passes_fail = search.own_passes_fail
         self.passes_when_pinned = search.oracle.passes_when_pinned
+        self.detail = search.detail
         self.typed = search.detail if search.detail and search.detail.types else self.outcome
         """An outcome of the reduced case, with TVM's types if any has them."""
         self._oracle, self._may_probe = search.oracle, may_probe

@@ -8,7 +8,8 @@ from tvm_triage.worker.kernel_messages import STEP_PREFIX
 
 def flawed_model(evidence: Evidence) -> Explanation | None:
     flaws = evidence.whole.flaws
-    return Explanation("\n".join([*flaws, "Fix that first: it may be the whole cause."])) if flaws else None
+    text = "\n".join([*flaws, "Fix that first: it may be the whole cause."])
+    return Explanation(text, doubts_tvm=True) if flaws else None
 
 
 def schedule_step(evidence: Evidence) -> Explanation | None:

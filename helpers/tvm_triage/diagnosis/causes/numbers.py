@@ -14,7 +14,7 @@ def infinity_or_nan(evidence: Evidence) -> Explanation | None:
             f"{node.name} gives an infinity in float16, whose largest number is 65504. A reference often keeps "
             "float32 inside or between nodes, which hides the overflow. So this may be the model's fault and not TVM's."
         )
-        return Explanation(text, node.name, evidence.graph.path(node.name, evidence.culprits[-1].name))
+        return Explanation(text, node.name, evidence.graph.path(node.name, evidence.culprits[-1].name), doubts_tvm=True)
     inputs = evidence.reduced.model.inputs
     with_nan = [tensor for tensor, value in inputs.items() if holds_nan(value)]
     if not with_nan or not evidence.whole.model.second_reference:
@@ -55,7 +55,8 @@ def who_agrees(evidence: Evidence) -> Explanation | None:
         "neither": f"It agrees with neither TVM nor {first}. Check the operator's specification.",
         "no result": f"It has no valid result for these nodes, so only {first} says that TVM is wrong.",
     }
-    return Explanation(f"We also asked {opinion.name}. {answers[opinion.agrees_with]}")
+    doubts = opinion.agrees_with == "TVM"
+    return Explanation(f"We also asked {opinion.name}. {answers[opinion.agrees_with]}", doubts_tvm=doubts)
 
 
 def threshold(evidence: Evidence) -> Explanation | None:
@@ -69,6 +70,7 @@ def threshold(evidence: Evidence) -> Explanation | None:
         if operators.is_stepped(node) or operators.is_quantising(node) or operators.is_choosing(node):
             return Explanation(
                 f"None of these nodes is wrong on its own, and {node.name} can turn a tiny difference into a whole "
-                "step. So TVM may only round differently from the reference."
+                "step. So TVM may only round differently from the reference.",
+                doubts_tvm=True,
             )
     return None

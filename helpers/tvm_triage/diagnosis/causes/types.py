@@ -25,7 +25,8 @@ def first_wrong_type(evidence: Evidence) -> Explanation | None:
             )
             if evidence.outcome.symptom == "error" and last != fault.node:
                 text += f" The error at {last} is only a result of that."
-            return Explanation(text, fault.node, evidence.graph.path(fault.node, last))
+            is_the_cause = not is_alone or evidence.outcome.symptom == "mismatch"
+            return Explanation(text, fault.node, evidence.graph.path(fault.node, last), blames_importer=is_the_cause)
     return None
 
 
@@ -44,6 +45,7 @@ def references_differ(evidence: Evidence) -> Explanation | None:
                 f"{types[tensor]} in both TVM and {second.name}.\n"
                 f"So your model may rely on a mistake of {model.reference_name}. Check that before you report this.",
                 clears_nodes=True,
+                doubts_tvm=True,
             )
     return None
 
@@ -69,7 +71,8 @@ def lost_shape(evidence: Evidence) -> Explanation | None:
         lines.append(f"When TVM is given the right shape of {fault.tensor}, the failure at {last} goes away.")
     else:
         return Explanation("\n".join(lines))
-    return Explanation("\n".join(lines), start, graph.path(start, fault.node)[:-1] + graph.path(fault.node, last))
+    chain = graph.path(start, fault.node)[:-1] + graph.path(fault.node, last)
+    return Explanation("\n".join(lines), start, chain, blames_importer=True)
 
 
 def _last_node(evidence: Evidence) -> str:

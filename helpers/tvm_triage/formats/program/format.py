@@ -36,6 +36,7 @@ class ProgramFormat(Format):
 class IrFormat(ProgramFormat):
     """TVM's own IR, as text or as JSON. The reference is our evaluator."""
 
+    has_importer = False
     parse: Code
     """From `text` to `mod`."""
     control_texts: tuple[str, str]

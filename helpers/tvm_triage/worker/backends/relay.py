@@ -96,6 +96,14 @@ def module_with_weights(variables: dict[str, Any]) -> Any:
     return mod
 
 
+def is_well_formed(mod: Any) -> bool:
+    try:
+        with tvm.transform.PassContext():
+            return bool(relay.analysis.well_formed(relay.transform.InferType()(mod)["main"]))
+    except tvm.TVMError:
+        return False
+
+
 def printed_ir(mod: Any, with_weights: bool) -> str:
     """Print the module without spans, and with names that the parser accepts."""
     main = mod["main"]

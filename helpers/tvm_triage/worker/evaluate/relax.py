@@ -127,9 +127,9 @@ class RelaxWalk(Walk):
         if isinstance(callee.function, relax.Function):
             return (yield self.visit(callee.function.body, _entered(callee, [*arguments, *callee.captured])))
         if not self.in_float64 or _name(call.op) == "relax.vm.call_tir_dyn":
-            _run_kernel(self.module, callee, list(arguments))
+            self.run_kernel(callee, list(arguments))
         else:
-            _run_kernel(self.module, callee, self.as_declared(call, arguments))
+            self.run_kernel(callee, self.as_declared(call, arguments))
         return ()
 
     def _call_kernel(self, call: Any, arguments: Sequence[Any], scope: Scope) -> Any:
@@ -143,10 +143,20 @@ class RelaxWalk(Walk):
             results = [_allocated(kind) if place < 0 else inputs[place] for kind, place in zip(kinds, places)]
             fresh = [result for result, place in zip(results, places) if place < 0]
             unwritten = range(len(inputs), len(inputs) + len(fresh))
-            _run_kernel(self.module, callee, [*inputs, *fresh, *(sizes[0] if sizes else ())], unwritten)
+            self.run_kernel(callee, [*inputs, *fresh, *(sizes[0] if sizes else ())], unwritten)
         except CannotEvaluate:
             return self.take_from_tvm(_name(callee) or name_of(call.args[0]), call, arguments, scope)
         return tuple(results) if isinstance(declared, TupleType) else results[0]
+
+    def run_kernel(self, callee: Any, arguments: list[Any], unwritten: Collection[int] = ()) -> None:
+        if type(getattr(callee, "function", None)).__name__ != "PrimFunc":
+            raise CannotEvaluate("The kernel is not TIR.")
+        try:
+            run_prim_func(callee.function, arguments, unwritten)
+        except BadAccess as error:
+            functions = self.module.functions.items()
+            error.kernel = next(name_of(key) for key, kernel in functions if kernel.same_as(callee.function))
+            raise
 
     def in_tvm(self, call: Any, arguments: Sequence[Any], scope: Scope) -> Any:
         return run_relax_call(self.module, call, arguments, [_fixed(kind, scope) for kind in type_arguments(call)])
@@ -163,16 +173,6 @@ def _allocated(kind: Any) -> Any:
     if not isinstance(kind, TensorType) or kind.shape is None:
         raise CannotEvaluate("A kernel's result has no shape.")
     return np.zeros(_shape(dims_of(kind), {}), dtype_named(dtype_of(kind)))
-
-
-def _run_kernel(module: Any, callee: Any, arguments: list[Any], unwritten: Collection[int] = ()) -> None:
-    if type(getattr(callee, "function", None)).__name__ != "PrimFunc":
-        raise CannotEvaluate("The kernel is not TIR.")
-    try:
-        run_prim_func(callee.function, arguments, unwritten)
-    except BadAccess as error:
-        error.kernel = next(name_of(key) for key, kernel in module.functions.items() if kernel.same_as(callee.function))
-        raise
 
 
 def _argument(value: Any, kind: Any) -> Any:

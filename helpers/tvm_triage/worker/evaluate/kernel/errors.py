@@ -5,6 +5,8 @@ from __future__ import annotations
 from ...protocol import AccessFault
 from ..problems import CannotEvaluate, UndefinedResult
 
+DEPENDENT_ITERATIONS = "The iterations of a parallel or vectorized loop depend on each other."
+
 
 class UnknownValues(CannotEvaluate):
     """The function ran to its end with no bad access, but we do not know what it computes."""

@@ -9,7 +9,7 @@ from typing import Any, Callable, NamedTuple
 import numpy as np
 
 from ..problems import CannotEvaluate, UndefinedResult
-from .errors import BadAccess
+from .errors import DEPENDENT_ITERATIONS, BadAccess
 from .nodes import is_float
 
 Array = Any
@@ -192,4 +192,4 @@ class Machine:
         if self.parallel_bits:
             differ = np.where(others < 0, 0, others ^ times)
             if ((differ & self.parallel_bits) > (differ & ~self.parallel_bits)).any():
-                self.doubt = "The iterations of a parallel or vectorized loop depend on each other."
+                self.doubt = DEPENDENT_ITERATIONS

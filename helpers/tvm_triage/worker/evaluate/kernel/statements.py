@@ -115,6 +115,12 @@ class Statements:
     def _AllocBuffer(self, node: Any) -> Statement:
         return self._then_body(self._new_buffer(node.buffer), node)
 
+    def _BufferRealize(self, node: Any) -> Statement:
+        """Only the TE schedules of old versions have it. The indices are those of the whole buffer."""
+        if pointer_key(node.buffer.data) in self.expression.memories:
+            return self(node.body)
+        return self._then_body(self._new_buffer(node.buffer), node)
+
     def _DeclBuffer(self, node: Any) -> Statement:
         memories = self.expression.memories
         if hasattr(node, "data") and pointer_key(node.data) in memories:
