@@ -74,7 +74,7 @@ class Snapshots(Tracer):
         changed = {key: new for key, new in functions.items() if not _is_same(self._functions.get(key), new)}
         self._functions.update(functions)
         if self.entry in functions and not is_kernel(functions[self.entry]):
-            if changed:
+            if changed and name != RELAY_LOWERING[1]:  # Only the pass around it adds the kernels to the module.
                 self._see_graph(mod, name)
         elif all(map(is_kernel, functions.values())):
             self._first_kernels = {**functions, **self._first_kernels}
@@ -99,7 +99,8 @@ class Snapshots(Tracer):
             found.append(Program(BuildStep("schedule"), graph, kernels))
         elif graph is not None and _has_other_kernels(graph, kernels):
             found.append(Program(BuildStep("graph pass", self.graphs.later_passes), graph, kernels))
-        for name, changed in self.kernels.changes:
+        has_kernels = graph is None or any(map(is_kernel, graph.functions.values()))
+        for name, changed in self.kernels.changes if has_kernels else ():
             kernels = {**kernels, **changed}
             found.append(Program(_step(name), graph, kernels))
         found[0] = Program(first_step, found[0].graph, found[0].kernels)
