@@ -9,8 +9,8 @@ from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
 from tvm_triage.formats.graph import Graph
 from tvm_triage.logs.message import key_lines
 from tvm_triage.logs.records import Log
-from tvm_triage.probe.signature import made_by_pytorch
 from tvm_triage.probe.outcome import PASSED, Origin
+from tvm_triage.probe.signature import made_by_pytorch
 from tvm_triage.runtime.toolchains import ToolchainInfo
 from tvm_triage.search.kernels import Kernel
 from tvm_triage.search.schedules import ScheduleBisection

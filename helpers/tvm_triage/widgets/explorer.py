@@ -47,7 +47,7 @@ class Explorer(Panel):
         self._builders: dict[str, Callable[[], ui.Widget]] = {
             "Graph": lambda: GraphTab(diagnosis, state, self.finding, self.selection),
             "Netron": lambda: NetronTab(diagnosis, outline, self.finding, self.selection),
-            "Levels": lambda: levels_tab(self.finding),
+            **({"Levels": lambda: levels_tab(self.finding)} if any(f.levels for f in diagnosis.findings) else {}),
             "Passes": self._passes,
             "Numerics": self._numerics,
             "Log": self._log,
