@@ -111,8 +111,8 @@ def make_case(model: Any, inputs: Any, options: Options, as_given: bool = False)
 def start_workers(build: Build, framework: str | None) -> None:
     if not build.command:
         with installing(build.toolchain) as on_progress:
-            pool.worker_for(WorkerSpec.for_tvm(toolchains.resolve(build.toolchain, on_progress), framework=framework))
-    pool.worker_for(REFERENCE)
+            pool.worker_of(WorkerSpec.for_tvm(toolchains.resolve(build.toolchain, on_progress), framework=framework))
+    pool.worker_of(REFERENCE)
 
 
 def with_defaults(options: Mapping[str, Any]) -> dict[str, Any]:

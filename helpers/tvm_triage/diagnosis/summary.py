@@ -9,8 +9,10 @@ from tvm_triage.backends import backend_of
 from tvm_triage.diagnosis.findings import Diagnosis, Finding, Remedy
 from tvm_triage.diagnosis.history import histories
 from tvm_triage.formats.graph import Graph
+from tvm_triage.logs.message import key_lines
 from tvm_triage.logs.records import Log
-from tvm_triage.probe.outcome import PASSED
+from tvm_triage.probe.outcome import PASSED, Origin
+from tvm_triage.probe.signature import made_by_pytorch
 from tvm_triage.runtime.toolchains import ToolchainInfo
 from tvm_triage.search.kernels import Kernel
 from tvm_triage.search.schedules import ScheduleBisection
@@ -23,6 +25,15 @@ SCHEMA = 1
 WIDTH = 110
 REMEDY_KEYS = ("title", "kind", "verified", "checked", "result", "code", "file", "partial")
 PLACE_KEYS = ("file", "function", "line", "url", "why", "confidence")
+ORIGINS: dict[Origin, str] = {
+    "importer": "the importer",
+    "graph pass": "a graph pass",
+    "legalisation": "legalisation",
+    "schedule": "the schedule",
+    "kernel pass": "a kernel pass",
+    "codegen": "code generation",
+    "user code": "your own code",
+}
 
 
 class Field(NamedTuple):
@@ -41,6 +52,8 @@ def summary(diagnosis: Diagnosis) -> str:
     if diagnosis.build.command and diagnosis.verdict == "healthy":
         verdict = "passes the check command"
     lines = [f"{diagnosis.model_name} {verdict}.{'' if diagnosis.finished else ' The search is unfinished.'}"]
+    if diagnosis.findings and (begins := where_it_begins(diagnosis.findings[0].origin, len(diagnosis.findings) > 1)):
+        lines[0] += f" {begins}"
     if diagnosis.toolchain:
         target = diagnosis.build.target + (" on a board, over RPC" if diagnosis.build.board else "")
         lines.append(f"{diagnosis.toolchain}, target {target}, opt level {diagnosis.build.opt_level}")
@@ -56,6 +69,10 @@ def summary(diagnosis: Diagnosis) -> str:
     return "\n".join(lines)
 
 
+def where_it_begins(origin: Origin | None, is_first_of_several: bool = False) -> str:
+    return f"The {'first ' if is_first_of_several else ''}failure begins in {ORIGINS[origin]}." if origin else ""
+
+
 def news(diagnosis: Diagnosis) -> Iterator[str]:
     """Yield one line for each result that a running diagnosis has so far."""
     for number, finding in enumerate(diagnosis.findings, 1):
@@ -63,6 +80,8 @@ def news(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"Failure {number}: {finding.stage} {finding.symptom}{f' at {nodes}' if nodes else ''}"
         if finding.known_start:
             yield f"Failure {number} starts at {finding.known_start}."
+        if finding.origin:
+            yield f"Failure {number} begins in {ORIGINS[finding.origin]}."
         if finding.cured_by_disabling:
             yield f"Failure {number} goes away without {listed(finding.cured_by_disabling)}."
         yield from (f"Failure {number} has a verified remedy: {r.title}" for r in finding.remedies if r.verified)
@@ -102,6 +121,7 @@ def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
 
 def _finding_json(finding: Finding, graph: Graph) -> dict[str, Any]:
     function, opinion, trigger = finding.function, finding.second_opinion, finding.trigger or Trigger()
+    operators = [graph.node(name).op for name in finding.culprits if name in graph.position]
     return {
         "stage": finding.stage,
         "symptom": finding.symptom,
@@ -113,7 +133,7 @@ def _finding_json(finding: Finding, graph: Graph) -> dict[str, Any]:
         "first_bad_pass": finding.first_bad_pass,
         "cured_by_disabling": finding.cured_by_disabling,
         "culprits": finding.culprits,
-        "operators": [graph.node(name).op for name in finding.culprits if name in graph.position]
+        "operators": operators + made_by_pytorch(key_lines(finding.error_text or ""), operators)
         or finding.named_operators,
         "script_line": finding.script_line,
         "bisected": finding.bisected,
@@ -165,6 +185,7 @@ def _finding_fields(finding: Finding) -> list[Field]:
     function = finding.function
     return [
         Field("stage", f"{finding.stage} ({finding.symptom}{', comes and goes' if finding.flaky else ''})"),
+        Field("origin", finding.origin),
         Field("line", f"{finding.script_line} of the script" if finding.script_line else None),
         Field("pass", finding.pass_name),
         Field("nodes" if finding.bisected else "suspects", listed(finding.culprits)),

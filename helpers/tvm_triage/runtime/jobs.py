@@ -85,7 +85,7 @@ def run_job(
             with scratch.writing():
                 (folder / protocol.JOB).write_bytes(protocol.encode(job))
                 save_values(folder / protocol.INPUTS, inputs or {})
-            worker = FreshProcess(spec) if cold else pool.worker_for(spec)
+            worker = FreshProcess(spec) if cold else pool.worker_of(spec)
             result = _run(worker, folder, timeout)
             if result.ending == "died" and result.status in FROM_OUTSIDE and not last_try:
                 continue

@@ -1,7 +1,7 @@
 """Causes in the importer: an operator or a constant that it does not support."""
 
 from tvm_triage.diagnosis.causes.evidence import Evidence, Explanation
-from tvm_triage.probe.signature import unsupported_operators
+from tvm_triage.probe.signature import made_by_pytorch, unsupported_operators
 from tvm_triage.wording import listed
 
 
@@ -22,6 +22,15 @@ def unsupported(evidence: Evidence) -> Explanation | None:
         return None
     message = evidence.outcome.message
     for node in evidence.culprits:
-        if node.op in unsupported_operators(message) or f"Operator {node.op} not implemented" in message:
+        if (
+            node.op.removeprefix("aten.") in unsupported_operators(message)
+            or f"Operator {node.op} not implemented" in message
+        ):
             return Explanation(f"This TVM's importer has no converter for the operator {node.op}.", node.name)
+    if parts := made_by_pytorch(message, (node.op for node in evidence.culprits)):
+        whole = evidence.culprits[-1]
+        text = (
+            f"PyTorch turns {whole.op} into simpler operators, and TVM's importer has no converter for {listed(parts)}."
+        )
+        return Explanation(text, whole.name) if len(evidence.culprits) == 1 else None
     return None
