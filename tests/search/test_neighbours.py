@@ -85,9 +85,9 @@ def test_a_diagnosis_reports_and_stores_the_trigger_and_a_quick_one_has_none(tmp
     report = tt.diagnose(model, inputs, progress=False)
     sentence = "TopK fails when K is given at run time. It works when K is a constant."
     assert report.finding.explanation.splitlines()[0] == sentence
-    folder = report.save(tmp_path / "bug")
+    report.save(folder := tmp_path / "bug")
     assert json.loads((folder / "report.json").read_text())["findings"][0]["trigger"][0]["text"] == sentence
-    assert tt.load_report(folder).finding.trigger == report.finding.trigger
+    assert tt.load(folder).finding.trigger == report.finding.trigger
     assert tt.diagnose(model, inputs, quick=True, progress=False).finding.trigger is None
 
 

@@ -14,14 +14,13 @@ from itertools import islice
 from typing import Any, Literal
 
 from tvm_triage.backends.build import Build
-from tvm_triage.backends.targets import runs_here
 from tvm_triage.errors import InputError
 from tvm_triage.formats.changes.change import Aspect, Odds, Variant
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.compare import compare
 from tvm_triage.probe.judge import leaves
 from tvm_triage.probe.outcome import Outcome
-from tvm_triage.probe.prober import Prober
+from tvm_triage.probe.prober import Prober, furthest_step
 from tvm_triage.runtime.parallel import in_order
 from tvm_triage.search.opinion import ask_second_reference
 from tvm_triage.search.oracle import Failing, verdict_on
@@ -55,7 +54,7 @@ class NeighbourSearch:
 
     def __post_init__(self) -> None:
         case, outcome = self.failing.case, self.failing.outcome
-        can_compare = (case.build.board or runs_here(case.target_facts)) and not case.build.stops_after
+        can_compare = furthest_step(case) != "build"
         try:
             self._ability = case.model.neighbours if can_compare else None
         except InputError:  # The module cannot be written out.

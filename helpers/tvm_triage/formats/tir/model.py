@@ -183,12 +183,13 @@ class TirModel(FileModel):
 
     def _neighbour(self, draft: Draft) -> "TirModel":
         model = TirModel(self._origin, draft.function, {}, self._sizes)
-        if not model._problems <= self._problems:
-            raise CutError("The changed function has a bad access.")
         types = {name: model._type(name) for name in model.graph.inputs}
         values = {name: grown(draft.inputs[name], dict(enumerate(kind.shape or ()))) for name, kind in types.items()}
         inputs = {name: converted(str(types[name].dtype), value) for name, value in values.items()}
-        return TirModel(self._origin, draft.function, inputs, self._sizes)
+        model = TirModel(self._origin, draft.function, inputs, self._sizes)
+        if model._evaluator.gap or not model._evaluator.has_sound_accesses:
+            raise CutError("The changed function is not known to be valid.")
+        return model
 
     def _smaller(self) -> Iterator[tuple[object, "TirModel"]]:
         """Apply each edit. The search takes the first result that still fails, so earlier edits are spent."""
