@@ -1,6 +1,7 @@
 """Find the stage, the pass and the node at which a model fails in Apache TVM."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from tvm_triage.errors import DeviceError, InputError, ToolchainError, TriageError
@@ -72,19 +73,33 @@ _HOMES = {
     "write_node_tests": "formats.onnx.node_tests",
 }
 
+_own_python = ""
+"""`tvm-triage connect` sets this in a Python that lacks our dependencies. So this file must run in Python 3.8."""
+
 
 def load_ipython_extension(shell: Any) -> None:
-    """Add the cell magic %%triage. IPython calls this on `%load_ext tvm_triage`."""
-    importlib.import_module("tvm_triage.cli.magic").register(shell)
+    """Add the magics %triage and %%triage. IPython calls this on `%load_ext tvm_triage`."""
+    if _own_python:
+        importlib.import_module("tvm_triage.worker.live.kernel").register(shell, _own_python)
+    else:
+        _load("cli.magic").register(shell)
+
+
+def _load(name: str) -> Any:
+    if _own_python:
+        raise InputError("This Python has only %triage and %%triage. For the rest, use the Python of tvm-triage.")
+    if sys.version_info < (3, 11):  # noqa: UP036
+        raise InputError(f"For %triage in this old Python, run in a terminal: tvm-triage connect {sys.executable}")
+    return importlib.import_module(f"tvm_triage.{name}")
 
 
 def __getattr__(name: str) -> Any:
     if name == "show":
-        return importlib.import_module("tvm_triage.api.show")
+        return _load("api.show")
     if name not in _HOMES:
         raise AttributeError(f"module 'tvm_triage' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"tvm_triage.{_HOMES[name]}"), name)
+    return getattr(_load(_HOMES[name]), name)
 
 
-def __dir__() -> list[str]:
+def __dir__() -> "list[str]":
     return __all__

@@ -8,7 +8,7 @@ class TriageError(Exception):
 class InputError(TriageError, ValueError):
     """The model, the inputs or the options are at fault."""
 
-    def _render_traceback_(self) -> list[str]:
+    def _render_traceback_(self) -> "list[str]":
         """IPython shows this in place of the traceback, whose frames would not help the user."""
         return [f"{type(self).__name__}: {self}"]
 

@@ -4,6 +4,7 @@ import threading
 import time
 from typing import TYPE_CHECKING, Any, Unpack
 
+from tvm_triage.api.notebook import diagnose_error
 from tvm_triage.api.options import Options, make_case, stop_condition, timeout_for
 from tvm_triage.api.progress import preparing, watching
 from tvm_triage.runtime import pool
@@ -26,8 +27,8 @@ def diagnose(
 ) -> "Report":
     """Find where, why and at which nodes a model fails in TVM, and what works instead.
 
-    model      a file, a model in memory, or a Case
-    inputs     a .npz or .npy file, a test_data_set folder or a dict of arrays; by default, seeded values
+    model      a file, a model in memory, a Case, or an exception that TVM raised in this Python
+    inputs     a .npz or .npy file, a test_data_set folder, or a list or dict of tensors; by default, seeded values
     quick      stop once the first failure is cut down to its nodes
     timeout    seconds for one probe; budget: seconds for the whole search
     progress   False for silence, or a function to call with each step
@@ -38,6 +39,9 @@ def diagnose(
     or check and fail_regex for another compiler's command.
     What to compare: shapes, expected, rtol, atol.
     """
+    if isinstance(model, BaseException):
+        search = {"quick": quick, "timeout": timeout, "budget": budget, "progress": progress, "stop": stop}
+        return diagnose_error(model, inputs=inputs, **search, **options)
     started, should_stop = time.monotonic(), stop_condition(budget, stop)
     with pool.closed_on_interrupt():
         with preparing(progress, stop):

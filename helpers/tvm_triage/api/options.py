@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypedDict
 
+from tvm_triage.api.objects import holds_passes, readable, recorded_passes
 from tvm_triage.api.progress import installing
 from tvm_triage.backends import boards
 from tvm_triage.backends.build import Build
@@ -21,6 +22,7 @@ from tvm_triage.formats.registry import format_of
 from tvm_triage.logs.spec import validate_spec
 from tvm_triage.runtime import pool, toolchains
 from tvm_triage.runtime.processes import REFERENCE, WorkerSpec
+from tvm_triage.worker.live.values import classes_of, target_text
 
 if TYPE_CHECKING:
     from tvm_triage.probe.case import Case
@@ -30,7 +32,7 @@ class BuildOptions(TypedDict, total=False):
     """docs/reference.md describes each."""
 
     toolchain: str | os.PathLike[str]
-    target: str
+    target: Any
     rpc: str | None
     rpc_tracker: str | None
     rpc_key: str | None
@@ -39,7 +41,7 @@ class BuildOptions(TypedDict, total=False):
     entry: str | None
     importer_arguments: Mapping[str, Any] | None
     pipeline: str | None
-    passes: str | Sequence[str]
+    passes: Any
     disabled_passes: str | Sequence[str]
     config: Mapping[str, bool | int | float | str] | None
     prepare: str | os.PathLike[str] | None
@@ -79,12 +81,15 @@ def make_case(model: Any, inputs: Any, options: Options, as_given: bool = False)
     """Load the model. With `as_given`, a framework's model is not replaced by TVM's IR of it."""
     refuse_unknown(options, Options)
     given = {name: value for name, value in options.items() if name in BuildOptions.__optional_keys__}
+    if isinstance(model, BaseException):
+        raise InputError("Give an error to diagnose(). Its report has the case, and repair() to get it running.")
     if isinstance(model, LoadedCase):
         values = {"inputs": inputs, **options}
         if fixed := [name for name, value in values.items() if value is not None and name not in given]:
             raise InputError(f"A Case has its own {fixed[0]}. To change that, make a new Case from the model.")
         return rebuilt(model._case, {name: value for name, value in given.items() if value is not None})
     build = Build(**build_fields(with_defaults(given)))
+    model, build = readable(model, inputs, build)
     if build.fail_regex and not build.command:
         raise InputError("A fail regex needs a check command.")
     is_path = isinstance(model, str | os.PathLike) and os.fspath(model) and not is_pasted(model)
@@ -149,6 +154,9 @@ def build_fields(options: Mapping[str, Any]) -> dict[str, Any]:
         "check": _command,
         "fail_regex": _regex,
     }
+    if holds_passes(passes := options.get("passes")):
+        others = {name: value for name, value in options.items() if name != "passes"}
+        return build_fields(others) | {"passes": ()} | recorded_passes(passes)
     fields = {name: converters.get(name, lambda same: same)(value) for name, value in options.items()}
     if about_a_board := {name: fields.pop(name) for name in boards.OPTIONS if name in fields}:
         fields["board"] = boards.board_of(**about_a_board)
@@ -163,8 +171,10 @@ def refuse_unknown(options: Mapping[str, Any], known: Any) -> None:
 
 
 def _target(target: Any) -> str:
+    if ("tvm", "Target") in classes_of(target):
+        return target_text(target)
     if not isinstance(target, str) or not target.strip():
-        raise InputError(f"The target must be text such as 'llvm', not {target!r}.")
+        raise InputError(f"The target must be a Target, or text such as 'llvm', not {target!r}.")
     return target.strip()
 
 
@@ -192,6 +202,8 @@ def _importer_arguments(arguments: Any) -> dict[str, Any]:
 
 
 def _names(names: str | Sequence[str]) -> tuple[str, ...]:
+    if not isinstance(names, str) and not all(isinstance(name, str) for name in names):
+        raise InputError(f"Give passes by their names, such as 'FuseOps', not {names!r}.")
     joined = names if isinstance(names, str) else ",".join(names)
     return tuple(filter(None, re.split(r"[,\s]+", joined)))
 

@@ -55,7 +55,7 @@ def run(
 
 
 def run_text(text: str, name: str, folder: Path, arguments: Sequence[str] = (), **options: Any) -> "Report":
-    """Diagnose a script that has no file, such as a notebook's cell. It runs in `folder`."""
+    """Diagnose a script that has no file, such as a pasted one. It runs in `folder`."""
     from dataclasses import replace
 
     from tvm_triage import scratch

@@ -26,6 +26,8 @@ from tvm_triage.views.logs import show_log
 from tvm_triage.views.markup import View
 from tvm_triage.views.passes import show_diff, show_trace
 from tvm_triage.views.verdict import of_reduced_model
+from tvm_triage.worker.live.objects import as_numpy
+from tvm_triage.worker.live.values import classes_of
 
 __all__ = [
     "cuts",
@@ -51,7 +53,7 @@ _NEEDED: dict[type, tuple[str, str]] = {
 
 
 def graph(
-    graph: Graph | Case | Report,
+    graph: Any,
     culprits: Iterable[str] | Case = (),
     chain: Iterable[str] = (),
     *,
@@ -60,11 +62,14 @@ def graph(
     around: Iterable[str] = (),
     depth: int = 1,
     limit: int = 40,
+    inputs: Any = None,
 ) -> View:
     """Draw the marked nodes, those in `around`, and all within `depth` edges.
 
     With none, draw a report's first finding, or else the graph's start.
+    `graph` may also be a model in memory, as for diagnose(). A module of PyTorch or Relax needs example `inputs`.
     """
+    graph = Case(graph, inputs) if _is_model(graph) else graph
     whole, names = _part(Graph, graph), culprits.nodes if isinstance(culprits, Case) else culprits
     if isinstance(graph, Report) and graph.findings and not any((names, chain, at_fault, suspects, around)):
         return show_finding(whole, graph.finding, depth, limit)
@@ -104,7 +109,7 @@ def values(sample: Sample | Numerics | Finding | Report) -> View:
 
 def images(expected: ArrayLike, actual: ArrayLike) -> View:
     """Draw one channel of a tensor as it should be and as TVM gives it, and the difference."""
-    first, second = np.asarray(expected, float), np.asarray(actual, float)
+    first, second = np.asarray(as_numpy(expected), float), np.asarray(as_numpy(actual), float)
     if first.ndim != 2 or first.shape != second.shape or not first.size:
         raise InputError(f"Give two matrices of one shape, such as value[0, 0], not {first.shape} and {second.shape}.")
     return plot_images(first, second)
@@ -145,6 +150,10 @@ def _with_subject(view: View, given: object) -> View:
     """The trace and the graph that a finding holds are those of its reduced model."""
     is_of_finding = isinstance(given, Report | Diagnosis | Finding)
     return view.noted(of_reduced_model(_part(Finding, given))) if is_of_finding else view
+
+
+def _is_model(given: object) -> bool:
+    return any(package in ("tvm", "torch", "onnx") for package, _ in classes_of(given))
 
 
 def _part(kind: type[_Part], given: object) -> _Part:

@@ -85,6 +85,11 @@ class Build:
         return "float16" if any("ToMixedPrecision" in text for text in texts) else None
 
     @property
+    def is_recorded(self) -> bool:
+        """Whether it holds what we recorded of a script, or of a notebook's objects."""
+        return bool(self.script_lines or self.script_passes or self.schedule)
+
+    @property
     def has_own_passes(self) -> bool:
         return any(getattr(self, name) for name in usual_passes())
 

@@ -1,14 +1,14 @@
-"""The cell magic %%triage, which takes the options of `tvm-triage run`."""
+"""The magics %triage and %%triage, which take the options of `tvm-triage run`."""
 
 import argparse
 import shlex
-from pathlib import Path
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from IPython.core.error import UsageError
 from IPython.core.magic import no_var_expand
 
-from tvm_triage.api.run import run_text
+from tvm_triage.api.notebook import diagnose_cell, diagnose_error
 from tvm_triage.cli.options import add_build_options, add_value_options, options_in
 from tvm_triage.errors import InputError
 
@@ -18,45 +18,62 @@ if TYPE_CHECKING:
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"%%triage: {message}")
+        raise InputError(f"{self.prog}: {message}")
 
 
 def register(shell: Any) -> None:
     @no_var_expand  # A target in JSON has braces.
-    def triage(line: str, cell: str) -> "Report":
-        """Run the cell as a script, and find where, why and at which nodes it fails in TVM.
+    def triage(line: str, cell: str | None = None) -> "Report":
+        """Find where, why and at which nodes something fails in TVM.
 
-        %%triage [NAME] [OPTIONS]
+        %triage [NAME] [OPTIONS]     diagnoses the last error. The cell that raised it is not run again.
+        %%triage [NAME] [OPTIONS]    runs this cell in a process of its own, with copies of the notebook's variables.
 
-        The cell runs in a process of its own, so it does not see the notebook's variables.
         The report is also stored in the variable NAME. The options are those of `tvm-triage run`, such as --quick.
         """
-        args = _parsed(line)
-        options = {"inputs": args.inputs, "quick": args.quick, "budget": args.budget}
+
+        def diagnose(**options: Any) -> "Report":
+            return diagnose_error(None, **options) if cell is None else diagnose_cell(cell, shell.user_ns, **options)
+
         try:
-            # The empty line stands for the magic's own, so that line numbers are those of the cell.
-            report = run_text(f"\n{cell}", "the cell", Path.cwd(), **options, **options_in(args))
-        except InputError as error:
+            name, report = run_magic(line, cell is not None, diagnose)
+        except InputError as error:  # IPython does not keep a UsageError as the last error.
             raise UsageError(str(error)) from None
-        if args.name:
-            shell.user_ns[args.name] = report
+        if name:
+            shell.user_ns[name] = report
         return report
 
-    shell.register_magic_function(triage, "cell")
+    shell.register_magic_function(triage, "line_cell")
 
 
-def _parsed(line: str) -> argparse.Namespace:
-    parser = _Parser(add_help=False)
+def run_magic(line: str, is_cell: bool, diagnose: "Callable[..., Report]") -> "tuple[str | None, Report]":
+    """Return the name of the report's variable, and the report."""
+    args = _parsed(line, "%%triage" if is_cell else "%triage")
+    report = diagnose(inputs=args.inputs, quick=args.quick, budget=args.budget, **options_in(args))
+    if args.out and report.case:
+        print(report.save(args.out))
+    if args.repair and report.case and report.verdict == "failed":
+        repair = report.repair(budget=args.budget)
+        print(f"{repair}\nSaved {repair.save(args.repair)}")
+    elif (args.out and not report.case) or args.repair:
+        print("Nothing was saved where a failing model is needed, because this report holds none.")
+    return args.name, report
+
+
+def _parsed(line: str, magic: str) -> argparse.Namespace:
+    parser = _Parser(magic, add_help=False)
     parser.add_argument("name", nargs="?")
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--budget", type=float)
-    parser.add_argument("--log-debug")
+    for option in ("--log-debug", "--out", "--repair"):
+        parser.add_argument(option)
     add_value_options(parser)
     add_build_options(parser)
     try:
-        args = parser.parse_args(shlex.split(line))
+        words = shlex.split(line, comments=line.lstrip().startswith("#") or " # " in line)
     except ValueError as error:
         parser.error(str(error))
+    args = parser.parse_args(words)
     if args.name and not args.name.isidentifier():
         parser.error(f"{args.name!r} is not the name of a variable.")
     return args

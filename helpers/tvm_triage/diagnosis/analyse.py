@@ -82,7 +82,7 @@ def look_at_passes(state: DiagnosisState, search: FailureSearch) -> None:
 def has_choices(state: DiagnosisState, search: FailureSearch) -> bool:
     build = state.case.build
     is_searched = has_passes(state, search) and search.can_be_smaller
-    return is_searched and bool((build.script_lines or build.importer_arguments) and choices_in(build))
+    return is_searched and bool((build.is_recorded or build.importer_arguments) and choices_in(build))
 
 
 def look_at_choices(state: DiagnosisState, search: FailureSearch) -> None:

@@ -10,6 +10,7 @@ from tvm_triage.diagnosis.conclusion import conclude
 from tvm_triage.diagnosis.error_text import explain_text
 from tvm_triage.diagnosis.findings import Diagnosis, Finding
 from tvm_triage.diagnosis.investigate import investigate
+from tvm_triage.diagnosis.notebook import of_the_cell
 from tvm_triage.diagnosis.progress import ProgressReporter, Watcher
 from tvm_triage.diagnosis.script_probes import Replayed, ScriptProbes
 from tvm_triage.diagnosis.script_replay import NotTvms, not_searched, only_rounding, replay
@@ -48,19 +49,18 @@ def investigate_script(
 ) -> Verdict:
     progress = ProgressReporter(NO_GRAPH, watcher)
     probes, script = ScriptProbes(maker, Prober(timeout, on_probe=progress.probed)), maker.script
-    text = script.path.read_text(encoding="utf-8-sig", errors="replace") if script.path.is_file() else ""
 
     def search(found: Replayed) -> DiagnosisState:
         how = {"quick": quick, "timeout": timeout, "should_stop": should_stop, "watcher": watcher}
         state = investigate(found.case, **how, is_limited=is_limited, probed=(probes.probe, found.outcome))  # type: ignore[arg-type]
-        state.diagnosis.is_of_script, state.script_text = True, text
+        state.diagnosis.is_of_script, state.script_text = True, script.text
         return state
 
     progress.begins("running the script")
     try:
         with stopping_when(should_stop), recorded(script, maker.build["toolchain"], timeout) as recording:
             progress.begins("repeating the script's calls")
-            return _Trial(recording, probes, search).verdict()
+            return _Trial(of_the_cell(recording, script), probes, search).verdict()
     except Stopped:
         raise InputError("The search was stopped, or its budget ran out, before there was a verdict.") from None
 

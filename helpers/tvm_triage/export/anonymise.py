@@ -100,7 +100,7 @@ def _anonymised(search: FailureSearch, names: Names, known: set[str]) -> Anonymi
 def _without_spare_choices(search: FailureSearch) -> Failing:
     """Leave out the script's passes, arguments and functions that the failure does not need."""
     failing = search.reproduction
-    if not failing.case.build.script_lines:
+    if not failing.case.build.is_recorded:
         return failing
     search.choices = search.choices or needed_choices(search.oracle)
     if search.choices.build == failing.case.build:

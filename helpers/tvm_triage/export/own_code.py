@@ -48,7 +48,7 @@ def disguised_build(build: Build, disguise: Disguise, model_names: Collection[st
         fail_regex=build.fail_regex and within(build.fail_regex),
         importer_arguments=editor.arguments(build.importer_arguments),
     )
-    if not build.script_lines:
+    if not build.is_recorded:
         return build
     return replace(
         build,

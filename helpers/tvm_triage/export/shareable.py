@@ -72,7 +72,7 @@ class Sharing:
         """The user's code and its values are those of the first case. With no case, no failure needs any."""
         own, toolchain = self.state.diagnosis.build, self.state.diagnosis.toolchain
         shared = self.cases[0].case.build if self.cases else Build(own.toolchain)
-        own = shared if self.state.diagnosis.is_of_script and self.cases else own
+        own = shared if self._is_recorded and self.cases else own
         return Build(
             toolchain=toolchain.name if toolchain else Path(own.toolchain).name,
             target=own.target,
@@ -80,7 +80,7 @@ class Sharing:
             executor=own.executor,
             passes=own.passes,
             disabled_passes=tuple(map(self._pass, own.disabled_passes)),
-            config=shared.config if self.state.diagnosis.is_of_script else own.config,
+            config=shared.config if self._is_recorded else own.config,
             prepare=shared.prepare if self.cases else disguised_prepare(own, self.names),
             log_debug=own.log_debug,
             command=tuple(self.names.within(without_folders(part)) for part in own.command),
@@ -247,11 +247,15 @@ class Sharing:
         named = {name for f in findings for name in (*f.culprits, f.at_fault, *f.chain, *f.alike)}
         return {outer for name in graph.names if name in named for outer in (name, *graph.enclosing(name))}
 
+    @property
+    def _is_recorded(self) -> bool:
+        return self.state.diagnosis.is_of_script or self.state.case.build.is_recorded
+
     @cached_property
     def _spare_choices(self) -> list[Choice]:
         """What the script chose, and no failure needs."""
         kept = [choice.value for each in self.state.searches if each.choices for choice in each.choices.needed]
-        choices = choices_in(self.state.case.build) if self.state.diagnosis.is_of_script else []
+        choices = choices_in(self.state.case.build) if self._is_recorded else []
         return [choice for choice in choices if choice.value not in kept]
 
     @cached_property

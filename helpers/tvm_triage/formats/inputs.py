@@ -1,7 +1,7 @@
 """The user's inputs or expected outputs, checked against what the model declares."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,11 +15,12 @@ from tvm_triage.formats.graph import Tensor
 from tvm_triage.formats.shapes import Sizes, fits
 from tvm_triage.formats.value_files import numbered_files, read_value_file
 from tvm_triage.wording import counted, quoted
+from tvm_triage.worker.live.objects import as_numpy
 
 Array = NDArray[Any]
 Value = Array | list[Array] | None
 """A tensor, an ONNX sequence, or an optional that is absent. Strings are arrays of `str` objects."""
-Source = PathLike | Mapping[str, Any] | Array
+Source = PathLike | Mapping[str, Any] | Sequence[Any] | Array
 ValueKind = Literal["input", "output"]
 
 
@@ -47,9 +48,11 @@ def expected_beside(source: object) -> Path | None:
 
 
 def _by_name(given: Any, wanted: dict[str, Tensor], kind: ValueKind) -> Mapping[str, Any]:
+    if _is_list_of_values(given, wanted):
+        given = in_order(given)
     if not isinstance(given, Mapping):
         if len(wanted) != 1:
-            raise InputError(f"The model's {kind}s are {quoted(wanted)}, so give them by name, in a dict or a .npz.")
+            raise InputError(f"The model's {kind}s are {quoted(wanted)}, so give them in a list, a dict or a .npz.")
         return dict.fromkeys(wanted, given)
     is_in_order = given and list(given) == [f"arr_{index}" for index in range(len(given))]  # As np.savez names them.
     if is_in_order and not given.keys() & wanted.keys():
@@ -66,6 +69,21 @@ def _by_name(given: Any, wanted: dict[str, Tensor], kind: ValueKind) -> Mapping[
     if kind == "input" and missing:
         raise InputError(f"No value is given for the input {quoted(missing)}.")
     return given
+
+
+def in_order(values: Sequence[Any]) -> dict[str, Any]:
+    """Name the values as np.savez does."""
+    return {f"arr_{position}": value for position, value in enumerate(values)}
+
+
+def _is_list_of_values(given: Any, wanted: dict[str, Tensor]) -> bool:
+    """For a model with one input, a list may also be that input's rows, or its sequence."""
+    if not isinstance(given, list | tuple) or not given or len(wanted) != 1:
+        return isinstance(given, list | tuple) and bool(given)
+    (tensor,) = wanted.values()
+    if "sequence" in (tensor.dtype or "") or not all(hasattr(item, "shape") for item in given):
+        return False
+    return len(given) == 1 if tensor.shape is None else len(given[0].shape) + 1 != len(tensor.shape)
 
 
 def _is(tensor: Tensor, container: str) -> bool:
@@ -103,7 +121,7 @@ def element_dtype(dtype: str) -> str | None:
 
 def _array(given: Any, dtype: str | None, subject: str) -> Array:
     try:
-        array = np.asarray(given)
+        array = np.asarray(as_numpy(given))
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"The {subject} cannot be read as an array: {str(error).partition('.')[0]}.") from None
     array = _as_strings(array, subject) if array.dtype.kind in "OSUT" else _native(array)

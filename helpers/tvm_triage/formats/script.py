@@ -12,6 +12,7 @@ from tvm_triage.errors import InputError
 from tvm_triage.files import PathLike, as_path, is_text, read_head, where_we_looked
 from tvm_triage.formats.registry import FORMATS
 from tvm_triage.runtime.toolchains import own
+from tvm_triage.worker.live.messages import LiveError, Written
 
 BUILD_CALLS = {"build", "compile", "create_executor", "jit"}
 GENERATORS = re.compile(r"frontend|topi|(emit_|call_)?te|create_prim_func|load_json|training|rewrite\w*|bind_\w+")
@@ -36,6 +37,17 @@ class Script:
     """The module that is run, as by `python -m`. `path` is then its file, or the first file among its arguments."""
     generates_ir: bool = False
     """Whether it may let TVM write its module: a frontend, TOPI or a rewrite."""
+    written: Written | None = None
+    """Set if we wrote the script, from a notebook's cell and its variables."""
+    error: LiveError | None = None
+    """The notebook's error that the script is only there to repeat."""
+
+    @property
+    def text(self) -> str:
+        """The text that a report's line numbers refer to."""
+        if self.written:
+            return self.written.cell
+        return self.path.read_text(encoding="utf-8-sig", errors="replace") if self.path.is_file() else ""
 
     @property
     def framework(self) -> str | None:
@@ -81,6 +93,12 @@ def read_module(name: str, arguments: Sequence[object] = (), cwd: PathLike | Non
             files.append(folder / word)
     files = [Path(os.path.normpath(file)) for file in files or sorted(folder.glob("test_*.py")) or [folder / name]]
     return replace(script_at(files[0], arguments, folder, folder, files[1:]), module=name)
+
+
+def from_notebook(written: Written, error: LiveError | None = None) -> Script:
+    script = script_at(Path(written.path), (), Path.cwd(), Path.cwd())
+    generates_ir = script.generates_ir or 0 in written.lines  # We do not see how a carried module was made.
+    return replace(script, name="the cell", written=written, error=error, generates_ir=generates_ir)
 
 
 def script_at(

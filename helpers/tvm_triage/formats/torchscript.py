@@ -30,10 +30,6 @@ class TorchScript(FrameworkFormat):
             return True
         if "data.pkl" in clues.zip_members:
             raise InputError("This file is from torch.save and has no graph. Use torch.jit.save or torch.export.save.")
-        if ("torch", "Module") in clues.classes:
-            raise InputError(
-                "A torch module has no graph yet. Give the result of torch.jit.trace or torch.export.export."
-            )
         return False
 
     def save_object(self, model: Any, to: Path) -> None:

@@ -81,6 +81,9 @@ class Recording:
     has_left_out_runs: bool
     unrecorded_output: str
     """What it printed, if TVM raised no error that we saw. It may hold an error from another process."""
+    last_error: ScriptStopped | None
+    """The error that ended the script."""
+    calls: list[Record]
 
 
 @contextmanager
@@ -89,14 +92,15 @@ def recorded(script: Script, toolchain: str, timeout: float | None) -> Iterator[
     found, folder = toolchains.resolve(toolchain), scratch.new_folder()
     plain_llvm = {name: backend.spell_target("llvm") for name, backend in BACKENDS.items()}
     where = str(script.path), script.module, script.arguments, str(script.import_folder)
-    job = messages.RunScript(*where, script.framework, timeout or SECONDS_FOR_A_CALL, plain_llvm)
+    lines = script.written.lines if script.written else ()
+    job = messages.RunScript(*where, script.framework, timeout or SECONDS_FOR_A_CALL, plain_llvm, lines)
     try:
-        result = run_user_script(found, job, script.folder, folder)
+        result = run_user_script(found, job, script.folder, folder, is_quiet=script.error is not None)
         if other := result.last(messages.OtherTvm):
             raise InputError(_about_other_tvm(script, found, other))
         if failed := result.last(JobFailed):
             raise RuntimeError(f"tvm-triage could not record the script:\n{failed.text}")
-        yield _recording(result, script)
+        yield _recording(result, job)
     finally:
         scratch.remove(folder)
 
@@ -111,10 +115,10 @@ def _about_other_tvm(script: Script, toolchain: toolchains.Toolchain, other: mes
     )
 
 
-def _recording(result: Result, script: Script) -> Recording:
+def _recording(result: Result, job: messages.RunScript) -> Recording:
     failures: list[ScriptFailure] = []
     stops: list[ScriptStopped] = []
-    for event in (*_with_unmet_expectations(result.events), *_sudden_ends(result, script)):
+    for event in (*_with_unmet_expectations(result.events), *_sudden_ends(result, job)):
         if failure := _failure_in(event):
             failures.append(failure)
         elif isinstance(event, ScriptStopped) and failures and _is_stopped_by(event, failures[-1]):
@@ -134,6 +138,8 @@ def _recording(result: Result, script: Script) -> Recording:
         list(dict.fromkeys(record.gap for record in records if record.gap and not record.starts)),
         bool(result.last(messages.RunsLeftOut)),
         "" if result.last(CallRaised) else _printed(result, printed_bytes),
+        result.last(ScriptStopped),
+        [event.record for event in result.every(CallBegan)],
     )
 
 
@@ -166,7 +172,7 @@ def _is_stopped_by(stop: ScriptStopped, failure: ScriptFailure) -> bool:
     return stop.how == "TVM's error"
 
 
-def _sudden_ends(result: Result, script: Script) -> Iterator[ScriptFailure | ScriptStopped]:
+def _sudden_ends(result: Result, job: messages.RunScript) -> Iterator[ScriptFailure | ScriptStopped]:
     """Yield what the script could not report itself: a crash, a hang, or a call that a forked process died in."""
     ended = {event.number for event in result.every(messages.CallEnded)}
     unfinished = [call for call in result.every(CallBegan) if call.number not in ended]
@@ -180,7 +186,7 @@ def _sudden_ends(result: Result, script: Script) -> Iterator[ScriptFailure | Scr
         printed, _, stack = result.log_tail().partition("Fatal Python error:")
         frames, message = STACK_FRAME.findall(stack), why_it_ended_early(result).replace(" twice", "")
         call = unfinished[-1] if unfinished else None
-        line = call.line if call else next((int(line) for file, line, _ in frames if file == str(script.path)), None)
+        line = call.line if call else job.line_among((file, int(line)) for file, line, _ in frames)
         if call or any(_is_in_tvm(Path(file), function) for file, _, function in frames):
             text = scrubbed("\n".join([*printed.splitlines()[-20:], message]))
             yield ScriptFailure("crash", message, line, call, error_text=text, stopped_script=True)

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import io
 import itertools
 import signal
 import subprocess
@@ -40,7 +41,7 @@ def printing_to(reader: Callable[[str], None]) -> Iterator[None]:
         _reader.reset(token)
 
 
-def run_user_script(toolchain: Toolchain, job: RunScript, cwd: Path, folder: Path) -> Result:
+def run_user_script(toolchain: Toolchain, job: RunScript, cwd: Path, folder: Path, is_quiet: bool) -> Result:
     """The script may take any time. It is ended early only if one call of TVM outlasts the job's time-out."""
     variables = {key: value for key, value in toolchain.env.items() if key != "TVM_LOG_DEBUG"}
     with scratch.writing():
@@ -60,7 +61,7 @@ def run_user_script(toolchain: Toolchain, job: RunScript, cwd: Path, folder: Pat
             raise ToolchainError(f"The Python of {toolchain.name!r} cannot be started: {error.strerror}.") from error
     adopt(process)
     with (folder / protocol.LOG).open("rb") as printed, (folder / protocol.EVENTS).open("rb") as reported:
-        watch = _Watch(printed, reported)
+        watch = _Watch(io.BytesIO() if is_quiet else printed, reported)
         try:
             ending = watch.until_end(process, job.timeout)
         finally:

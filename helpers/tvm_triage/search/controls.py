@@ -39,7 +39,7 @@ def refuse_a_useless_build(probe: Prober, case: Case, failure: Outcome) -> bool:
     if not subject or not _controls_fail_alike(plain, failure, probe):
         return False
     usual = plain.with_build(opt_level=Build.opt_level, executor=None)
-    if case.build.script_lines and not _controls_fail_alike(usual, failure, probe):
+    if case.build.is_recorded and not _controls_fail_alike(usual, failure, probe):
         return True
     message = " ".join(failure.message.split())
     raise InputError(f"{subject} the same way on a model of one Relu, so your model is not at fault: {message}")

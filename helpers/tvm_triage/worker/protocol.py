@@ -19,7 +19,7 @@ LOG_MARK = "[tvm-triage]"
 CANNOT_WRITE = 74
 """The exit status of a job that could not write its events: EX_IOERR of sysexits.h."""
 TAG = "tvm-triage message"
-OTHER_MESSAGES = (".kernel_messages", ".capture.messages", ".target_messages", ".level_messages")
+OTHER_MESSAGES = (".kernel_messages", ".capture.messages", ".target_messages", ".level_messages", ".live.messages")
 
 UNKNOWN = "?"
 Dim = Union[int, str]

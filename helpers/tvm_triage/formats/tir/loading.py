@@ -12,7 +12,7 @@ from tvm_triage.backends.build import Build
 from tvm_triage.backends.kernels import KERNEL_BACKENDS
 from tvm_triage.formats.finite import with_finite_outputs
 from tvm_triage.formats.generated import candidates
-from tvm_triage.formats.inputs import Source, read_values
+from tvm_triage.formats.inputs import Source, in_order, read_values
 from tvm_triage.formats.program.file import ProgramFile
 from tvm_triage.formats.program.loading import copied
 from tvm_triage.formats.shapes import Shapes, pin
@@ -75,6 +75,8 @@ def _model(
         warnings.append(f"Only {entry} is run and reduced. For {listed(others, joint='or')}, set the entry option.")
     wanted, sizes = {name: graph.tensor(name) for name in graph.inputs}, {}
     wanted = pin(wanted, shapes) if shapes else wanted
+    if isinstance(inputs, list | tuple) and len(inputs) == len(function.parameters) > len(wanted):
+        inputs = in_order(inputs)
     if isinstance(inputs, Mapping) and list(inputs) == [f"arr_{n}" for n in range(len(function.parameters))]:
         types = {parameter.name: type_in(function, parameter.name) for parameter in function.parameters}
         arguments = dict(zip(types, inputs.values(), strict=True))  # All those of a call, with the outputs' room.

@@ -30,6 +30,8 @@ _MANAGED = {
 }
 ITS_RELAX = "+relax"
 """After the name of a toolchain whose TVM holds both Relay and Relax, this chooses Relax."""
+KERNELS: dict[str, Toolchain] = {}
+"""A notebook's kernel that has started this process, by its Python. Its TVM may need variables of its own."""
 
 
 def _quiet(_: str) -> None:
@@ -48,8 +50,8 @@ def resolve(name_or_python: str | os.PathLike[str], on_progress: Progress = _qui
         if obstacle := relay.obstacle():
             raise ToolchainError(f"{obstacle} {relay.OWN_BUILD}")
         return _managed(RELAY, relay.OWN_BUILD, on_progress)
-    if name == sys.executable:
-        return own.toolchain(UNNAMED)
+    if name in KERNELS or name == sys.executable:
+        return KERNELS.get(name) or own.toolchain(UNNAMED)
     if name in frameworks.MANAGED:
         return frameworks.ready(name, on_progress)
     if _is_path(name):

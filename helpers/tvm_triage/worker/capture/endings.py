@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import re
 import sys
 import traceback
 from dataclasses import replace
@@ -17,7 +18,7 @@ from .memory import Memory
 from .messages import CallBegan, CallRaised, RunScript, ScriptStopped
 from .places import is_tvm_file, is_user_file
 
-MOST_PRINTED_BYTES, LONGEST_MESSAGE = 20_000, 400
+MOST_PRINTED_BYTES, LONGEST_MESSAGE, KEY_WORDS = 20_000, 400, 60
 PLAIN_MISTAKES = (NameError, ImportError, SyntaxError, OSError)
 TAKE_DATA = ("set_input", "set_one_input", "set_input_zero_copy", "save_function", "copyfrom", "tensor", "array")
 """These functions of TVM's runtime only check and copy what they are given."""
@@ -83,15 +84,13 @@ class Endings:
                 self.report_tvms(error, None)
         elif isinstance(error, AssertionError):
             how = "assertion"
-        said = traceback.format_exception_only(type(error), error)[-1]
-        message, advice = " ".join(said.split())[:LONGEST_MESSAGE], self.mistakes.get(error) or ""
-        stopped: Any = how, self._line_of(error), message, advice, self.printed_bytes()
-        self._events.emit(ScriptStopped(*stopped))
+        stopped: Any = how, self._line_of(error), said_by(error), self.mistakes.get(error) or "", self.printed_bytes()
+        self._events.emit(replace(ScriptStopped(*stopped), key=key_of(error)))
         return how == "TVM's error" or (is_check and self.has_failed_check)
 
     def _line_of(self, error: BaseException) -> int | None:
-        lines = [frame.lineno for frame in _frames_of(error) if frame.filename == self._job.path]
-        return lines[-1] if lines else getattr(error, "lineno", None)
+        places = [(frame.filename, frame.lineno) for frame in reversed(_frames_of(error))]
+        return self._job.line_among([*places, (self._job.path, getattr(error, "lineno", None))])
 
     def _described(self, error: BaseException, printed_from: int) -> Raised:
         """Relay prints its type errors, so the text starts with what was printed during the call."""
@@ -101,6 +100,17 @@ class Endings:
         with (self._events.folder / LOG).open("rb") as log:
             log.seek(max(printed_from, self.printed_bytes() - MOST_PRINTED_BYTES))
             return replace(raised, text=log.read().decode(errors="replace") + raised.text)
+
+
+def said_by(error: BaseException) -> str:
+    return " ".join(traceback.format_exception_only(type(error), error)[-1].split())[:LONGEST_MESSAGE]
+
+
+def key_of(error: BaseException) -> str:
+    """Return a text that is equal when one error is raised in two processes. TVM's counters and sets differ there."""
+    numbers = r"0x[\da-f]+" if isinstance(error, AssertionError) else r"0x[\da-f]+|\d+"
+    words = re.findall(r"\w+", re.sub(numbers, "", str(error)))
+    return " ".join([type(error).__name__, *sorted(words[-KEY_WORDS:])])
 
 
 def _frames_of(error: BaseException) -> list[traceback.FrameSummary]:

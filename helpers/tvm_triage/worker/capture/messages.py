@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Iterable, Literal
 
 from ..kernel_messages import ScheduleStep
 from ..protocol import Code, Raised
@@ -139,6 +139,14 @@ class RunScript:
     """For one call of TVM."""
     plain_llvm: dict[str, Any]
     """The target that `llvm` stands for, by back end."""
+    lines: tuple[int, ...] = ()
+    """For a script that we wrote: which line of the user's cell each of its lines stands for, or 0 for none."""
+
+    def line_among(self, places: Iterable[tuple[str, int | None]]) -> int | None:
+        """Return the first of these files and lines that is in the user's script."""
+        own = (line for file, line in places if file == self.path and line)
+        shown = (self.lines[line - 1] for line in own if line <= len(self.lines)) if self.lines else own
+        return next(filter(None, shown), None)
 
 
 @dataclass(frozen=True)
@@ -218,6 +226,8 @@ class ScriptStopped:
     """What to change, if the error shows that."""
     printed_bytes: int = 0
     """How much the script had printed before."""
+    key: str = ""
+    """See key_of() in endings.py."""
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,12 @@ import functools
 import os
 import sys
 import sysconfig
+import traceback
 from types import FrameType
 from typing import Iterator
 
 from ..errors import is_own_file
+from .messages import RunScript
 
 NATIVE_SUFFIXES = (".cc", ".h", ".pxi", ".pyx")
 
@@ -37,8 +39,6 @@ def user_frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def line_in(filename: str, frame: FrameType | None) -> int | None:
-    """Return the innermost line of this file among `frame` and its callers."""
-    while frame and frame.f_code.co_filename != filename:
-        frame = frame.f_back
-    return frame.f_lineno if frame else None
+def line_in(job: RunScript, frame: FrameType | None) -> int | None:
+    """Return the innermost line of the script among `frame` and its callers."""
+    return job.line_among((caller.f_code.co_filename, line) for caller, line in traceback.walk_stack(frame))

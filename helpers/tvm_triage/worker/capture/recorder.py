@@ -111,7 +111,7 @@ class Recorder:
         return self._folder / f"{self.number()}{suffix}"
 
     def line(self) -> int | None:
-        return line_in(self.job.path, sys._getframe(1))
+        return line_in(self.job, sys._getframe(1))
 
     def begin(self, kind: CallKind, steps: Steps, call: Call) -> CallBegan:
         try:

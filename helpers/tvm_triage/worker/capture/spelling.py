@@ -9,7 +9,6 @@ import inspect
 import json
 import linecache
 import math
-import symtable
 import sys
 import textwrap
 from dataclasses import dataclass
@@ -22,10 +21,10 @@ import tvm
 from ..protocol import Code
 from .messages import Expression
 from .places import is_user_file, user_frames
+from .source import DEFINITIONS, first_line, global_names
 
 RECIPE_NAMES = {"mod", "params", "model", "program", "built", "inputs", "result", "device", "machine", "module"}
 LARGEST_ARRAY = 4096
-DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 
 
 class CannotSpell(Exception):
@@ -192,7 +191,7 @@ class Speller:
         nodes = [
             node
             for node in ast.walk(parsed(code.co_filename))
-            if isinstance(node, (ast.FunctionDef, ast.Lambda)) and _first_line(node) == code.co_firstlineno
+            if isinstance(node, (ast.FunctionDef, ast.Lambda)) and first_line(node) == code.co_firstlineno
             if getattr(node, "name", "<lambda>") == code.co_name
         ]
         if len(nodes) != 1:
@@ -211,13 +210,13 @@ class Speller:
         return str(node.name)
 
     def _add_source(self, node: Any, filename: str, scope: Mapping[str, Any]) -> None:
-        source = textwrap.dedent("".join(linecache.getlines(filename)[_first_line(node) - 1 : node.end_lineno]))
+        source = textwrap.dedent("".join(linecache.getlines(filename)[first_line(node) - 1 : node.end_lineno]))
         self._bind_names_in(source, scope)
         self._lines.append(source.rstrip())
         self._holds_own_code = True
 
     def _bind_names_in(self, source: str, scope: Mapping[str, Any]) -> None:
-        for name in _global_names(symtable.symtable(source, "<definition>", "exec")):
+        for name in global_names(source):
             if name in self._defined or name not in scope:
                 continue
             if name in RECIPE_NAMES:
@@ -252,15 +251,3 @@ def _alias(name: str, scope: Mapping[str, Any]) -> ast.Assign | None:
 @functools.lru_cache(maxsize=None)
 def parsed(filename: str) -> ast.Module:
     return ast.parse("".join(linecache.getlines(filename)))
-
-
-def _first_line(node: Any) -> int:
-    return int(min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))))
-
-
-def _global_names(table: symtable.SymbolTable) -> Iterator[str]:
-    for symbol in table.get_symbols():
-        if symbol.is_referenced() and (symbol.is_global() or table.get_name() == "top"):
-            yield symbol.get_name()
-    for child in table.get_children():
-        yield from _global_names(child)

@@ -32,7 +32,7 @@ def _watch(recorder: Recorder) -> None:
         since = {place: since.get(place, now) for place in ((frame, frame.f_lasti) for frame in in_tvm)}
         del frames  # Or the variables of the script's functions would live longer than they should.
         for (frame, _), started in since.items():
-            if now - started > recorder.job.timeout and (line := line_in(recorder.job.path, frame)):
+            if now - started > recorder.job.timeout and (line := line_in(recorder.job, frame)):
                 recorder.emit(Stuck(line, _run_in(recorder, frame, line)))
                 return
 
