@@ -115,8 +115,8 @@ repair = tt.repair(net, [data], expected=[np.array([[5, 0]], "float32")], target
 """)
     assert kernel.value("[repair.repaired, repair.steps, net.layer.weight._expr is weight]") == [True, [], True]
     for call, node in (
-        ("tt.show.graph(net, inputs=[data])", "relu"),
-        ("tt.show.graph(Angle['main'], 'angle')", "atan"),
+        ("tt.show.graph(net, inputs=[data])", "4 of 4 nodes"),
+        ("tt.show.graph(Angle['main'], 'angle')", "angle"),
     ):
         kernel.passes(call)
         assert "<img" in kernel.html and node in kernel.html

@@ -13,7 +13,6 @@ from tvm_triage.errors import InputError
 from tvm_triage.formats.script import from_notebook
 from tvm_triage.formats.torchscript import TORCHSCRIPT
 from tvm_triage.runtime import toolchains
-from tvm_triage.runtime.identity import identify
 from tvm_triage.worker.capture.messages import Record
 from tvm_triage.worker.live import hand_over, objects
 from tvm_triage.worker.live.messages import CannotHandOver, Written
@@ -40,6 +39,8 @@ def handing_over() -> Iterator[Path]:
 def readable(model: Any, inputs: Any, build: Build) -> tuple[Any, Build]:
     """Return a model that one of the formats reads, and the build with what else the given model held."""
     if objects.is_torch_module(model):
+        from tvm_triage.runtime.identity import identify
+
         backend = BACKENDS.get(build.toolchain) or backend_of(identify(build.toolchain, TORCHSCRIPT.framework))
         with handing_over():
             return objects.torch_graph(model, inputs, for_relay=backend is TORCHSCRIPT.backend), build

@@ -26,8 +26,7 @@ from tvm_triage.views.logs import show_log
 from tvm_triage.views.markup import View
 from tvm_triage.views.passes import show_diff, show_trace
 from tvm_triage.views.verdict import of_reduced_model
-from tvm_triage.worker.live.objects import as_numpy
-from tvm_triage.worker.live.values import classes_of
+from tvm_triage.worker.live.objects import as_numpy, is_model
 
 __all__ = [
     "cuts",
@@ -69,7 +68,7 @@ def graph(
     With none, draw a report's first finding, or else the graph's start.
     `graph` may also be a model in memory, as for diagnose(). A module of PyTorch or Relax needs example `inputs`.
     """
-    graph = Case(graph, inputs) if _is_model(graph) else graph
+    graph = Case(graph, inputs) if is_model(graph) else graph
     whole, names = _part(Graph, graph), culprits.nodes if isinstance(culprits, Case) else culprits
     if isinstance(graph, Report) and graph.findings and not any((names, chain, at_fault, suspects, around)):
         return show_finding(whole, graph.finding, depth, limit)
@@ -150,10 +149,6 @@ def _with_subject(view: View, given: object) -> View:
     """The trace and the graph that a finding holds are those of its reduced model."""
     is_of_finding = isinstance(given, Report | Diagnosis | Finding)
     return view.noted(of_reduced_model(_part(Finding, given))) if is_of_finding else view
-
-
-def _is_model(given: object) -> bool:
-    return any(package in ("tvm", "torch", "onnx") for package, _ in classes_of(given))
 
 
 def _part(kind: type[_Part], given: object) -> _Part:

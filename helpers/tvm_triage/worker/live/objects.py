@@ -23,6 +23,10 @@ def as_numpy(value: Any) -> Any:
     return value.numpy() if hasattr(type(value), "numpy") else value
 
 
+def is_model(value: Any) -> bool:
+    return any(package in ("tvm", "torch", "onnx") for package, _ in classes_of(value))
+
+
 def is_torch_module(model: Any) -> bool:
     classes = classes_of(model)
     return ("torch", "Module") in classes and ("torch", "ScriptModule") not in classes
