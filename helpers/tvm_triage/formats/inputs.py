@@ -52,7 +52,9 @@ def _by_name(given: Any, wanted: dict[str, Tensor], kind: ValueKind) -> Mapping[
         given = in_order(given)
     if not isinstance(given, Mapping):
         if len(wanted) != 1:
-            raise InputError(f"The model's {kind}s are {quoted(wanted)}, so give them in a list, a dict or a .npz.")
+            raise InputError(
+                f"The model's {kind}s are {quoted(wanted)}, so give them in a list, or by name in a dict or a .npz."
+            )
         return dict.fromkeys(wanted, given)
     is_in_order = given and list(given) == [f"arr_{index}" for index in range(len(given))]  # As np.savez names them.
     if is_in_order and not given.keys() & wanted.keys():
