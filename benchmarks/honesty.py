@@ -7,7 +7,7 @@ healthy, the diagnosis goes on to its end, which gives the second answer.
 
 With --time, it times the full diagnosis of each healthy model instead, beside one build and run in the same workers.
 
-    python benchmarks/honesty.py [--kind onnx|modules] [--time] [--count 200] [--first-seed 0] [--keep FOLDER]
+    python benchmarks/honesty.py [--kind onnx|modules|kernels] [--time] [--count 200] [--first-seed 0] [--keep FOLDER]
 """
 
 import argparse
@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import onnx
+from random_kernels import quick_report, random_kernel
 from random_models import SPLICED, dtype_of, random_model
 from random_modules import random_module
 
@@ -28,13 +29,13 @@ from tvm_triage.runtime.parallel import at_once, in_order
 
 RIGHT_ANSWERS = ("healthy, compared", "healthy, ran", "found")
 Maker = Callable[[int, bool], Any]
-KINDS: dict[str, Maker] = {"onnx": random_model, "modules": random_module}
+KINDS: dict[str, Maker] = {"onnx": random_model, "modules": random_module, "kernels": random_kernel}
 
 
 def answers_for(make: Maker, seed: int, is_spliced: bool) -> tuple[str, str]:
     """Return the answers of the quick and of the full diagnosis. A full one keeps the first finding of a quick one."""
     at_once.set(1)
-    report = tt.diagnose(make(seed, is_spliced), quick=True, progress=False)
+    report = quick_report(make(seed, is_spliced))
     quick = answer_of(report, is_spliced)
     return quick, answer_of(report.go_on(progress=False), is_spliced) if report.verdict == "healthy" else quick
 

@@ -77,6 +77,15 @@ def check_topi_against_its_build():
         np.testing.assert_allclose(ours, built(func, inputs, ours), rtol=1e-4, atol=1e-4)
 
 
+def check_stages_of_te_against_their_function():
+    evaluate_stages = importlib.import_module("worker.evaluate.te").evaluate_stages
+    x, data = te.placeholder((5, 7), name="x"), RNG.normal(size=(5, 7)).astype("float32")
+    for y in (topi.nn.softmax(x), topi.argmax(topi.nn.pad(x, (1, 2)), 1)):
+        ours = result(te.create_prim_func([x, y]), data, shape=[*map(int, y.shape)], dtype=str(y.dtype))
+        saved = tvm.ir.load_json(tvm.ir.save_json(tvm.runtime.convert([x, y])))
+        np.testing.assert_allclose(evaluate_stages(list(saved), [data, ours])[0][1], ours, rtol=1e-6)
+
+
 def check_a_schedule_and_each_kernel_pass():
     func, (a, b), output = of_topi(lambda a, b: topi.nn.relu(topi.matmul(topi.exp(a / 4), b)), (10, 12), (12, 8))
     schedule = Schedule(func)

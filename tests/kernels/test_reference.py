@@ -55,6 +55,24 @@ def test_a_stage_of_topi_is_tvms_with_the_function_that_wrote_it(tmp_path):
     assert "in matmul (python/tvm/topi/transform.py, line " in report.finding.explanation
 
 
+def test_stages_of_the_script_clear_tvm_if_they_do_not_give_what_it_expects(tmp_path):
+    script = STAGES.format("te.compute((2, 2), lambda i, j: a[i, j] + b[i, j])").replace(
+        "built(*(", "built(*(t := list("
+    )
+    report = run(tmp_path, script.rstrip() + ")\nnp.testing.assert_allclose(t[2].numpy(), 3)")
+    assert report.verdict == "invalid"
+    assert "both differ from the expected outputs" in report.finding.explanation
+
+
+def test_a_result_that_create_prim_func_changes_is_tvms(tmp_path):
+    """Its simplifier cancels the two large terms."""
+    script = STAGES.format("te.compute((2, 2), lambda i, j: a[i, j] + b[0, 0] * 1e9 - b[0, 0] * 1e9, name='c')")
+    script = script.replace("built(*(", "built(*(t := list(").rstrip()
+    finding = run(tmp_path, script + ")\nnp.testing.assert_allclose(t[2].numpy(), 0)").finding
+    assert (finding.stage, finding.origin) == ("numerics", "legalisation")
+    assert finding.explanation.endswith("The first stage that differs is c.")
+
+
 def test_a_kernel_under_call_tir_that_reads_its_empty_output_is_the_users(tmp_path):
     report = tt.diagnose(MODULE, progress=False)
     assert (report.verdict, report.finding.origin) == ("invalid", "user code")

@@ -21,10 +21,11 @@ NOT_RECORDED = (
 NO_SCRIPT = "If TOPI or a pass wrote this function, give the script that made it to `tvm-triage run`."
 
 
-def bad_access_finding(case: Case, symptom: Symptom | None = None) -> Finding | None:
+def bad_access_finding(case: Case, symptom: Symptom | None = None, stages: str = "") -> Finding | None:
     """Return None unless a kernel of this case has a bad access, and the inputs are not to blame for it.
 
     The stage is "model" for the user's own kernel. The origin is None if its author is not known.
+    `stages` is the file with the stages of TE that the function was made of.
     """
     fault = case.model.reference().bad_access
     if fault is None:
@@ -39,6 +40,9 @@ def bad_access_finding(case: Case, symptom: Symptom | None = None) -> Finding | 
     finding = Finding("run" if symptom == "crash" else "numerics", symptom or "mismatch", fault.text, bisected=False)
     if author is None:
         lines = [f"{place} has this access.", ANY_BUILD, NOT_RECORDED]
+    elif stages and model.kernel and model.kernel.values_of_stages(stages):
+        finding.origin = "legalisation"
+        lines = ["The stages of TE make no such access. It comes from te.create_prim_func, which simplifies them."]
     elif is_own:
         finding.stage, finding.symptom, finding.origin = "model", symptom or "error", "user code"
         lines = [
@@ -65,7 +69,8 @@ def bad_access_behind(failure: ScriptFailure, recording: Recording, probes: Scri
     for record in records:
         if record.inputs and record.starts and record.starts[0].has_kernels:
             with suppress(InputError):
-                findings.append(bad_access_finding(probes.maker.case(record, record.starts[0]), failure.symptom))
+                case = probes.maker.case(record, record.starts[0])
+                findings.append(bad_access_finding(case, failure.symptom, record.starts[0].stages))
     found = max(filter(None, findings), key=lambda finding: finding.origin is not None, default=None)
     return found and replace(found, script_line=failure.line)
 

@@ -8,6 +8,7 @@ from tvm_triage.diagnosis.error_text import explain_text
 from tvm_triage.diagnosis.findings import Finding
 from tvm_triage.diagnosis.inside_kernel import refused_step
 from tvm_triage.diagnosis.script_probes import Replayed, ScriptProbes, described, notes_on
+from tvm_triage.diagnosis.te_stages import check_stages
 from tvm_triage.logs.message import whole_key_lines
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.judge import judge, leaves
@@ -120,6 +121,10 @@ def _compared(
     is_as_written = _is_as_written(record, start, probes)
     for is_tighter, case in enumerate(cases):
         outcome = probes.outcome(case)
+        if start.stages and outcome.symptom == "mismatch" and _matches(case, outcome):
+            if isinstance(checked := check_stages(case, start, outcome.message), Finding):
+                return replace(checked, script_line=failure.line)
+            is_as_written = checked
         if outcome.symptom != "mismatch":
             if not outcome.failed and (outcome.judgement.rounding or (case.tolerance.computed_in and outcome.outputs)):
                 return only_rounding(failure)

@@ -62,7 +62,7 @@ class ScriptRuns:
         check = self._checks.get(_function_of(runs[0]))
         main = check.records[0] if check else runs[-1]
         for start, plain in self._probes.cases(main, succeeded=True):
-            if main.inputs and start.has_kernels and (finding := bad_access_finding(plain)):
+            if main.inputs and start.has_kernels and (finding := bad_access_finding(plain, stages=start.stages)):
                 self.bad_accesses.append(replace(finding, script_line=main.lines.get("run")))
                 return []
             case = next(self._probes.maker.as_compared(plain, check)) if check else plain

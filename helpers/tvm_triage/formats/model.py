@@ -120,6 +120,9 @@ class KernelView(Protocol):
     def fitting_steps(self, schedule: tuple[ScheduleStep, ...], setup: Code) -> tuple[ScheduleStep, ...]:
         """Return the steps that apply to this function, once `setup` has run. A cut may lack the others' blocks."""
 
+    def values_of_stages(self, path: str) -> dict[str, Value] | None:
+        """Compute the saved stages of TE that this function was made of. Return the outputs, and each stage."""
+
     def lines_left_in(self, reduced: "Model") -> tuple[int, ...]:
         """Return the lines of the text whose statements are still in a function that was made from this one."""
 

@@ -63,6 +63,8 @@ class EvaluateKernel(Job):
     handler = "kernel_reference.run"
     model: ModelSource
     wanted: Wanted
+    stages: str = ""
+    """A file with the tensors of TE that the function was made of. The outputs and all stages then come from those."""
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tvm
 
 from .arrays import Value, load_values, save_values
 from .evaluate.kernel.nodes import least_stores
 from .evaluate.problems import CannotEvaluate, UndefinedResult
+from .evaluate.te import evaluate_stages
 from .evaluate.tir import BadAccess, UnknownValues, evaluate
 from .evaluate.values import dtype_named
 from .events import Events
@@ -26,12 +29,19 @@ def run(job: EvaluateKernel, events: Events) -> None:
     try:
         func = load(job.model, events).variables["mod"][entry]
         with np.errstate(all="ignore"):
-            values = _wanted(job, func, inputs)
+            values = _of_stages(job, inputs) if job.stages else dict(zip(job.model.outputs, _wanted(job, func, inputs)))
     except (CannotEvaluate, UndefinedResult, InvalidCut) as error:
         fault = replace(error.fault, kernel=entry) if isinstance(error, BadAccess) else None
         events.emit(NoResult(str(error), isinstance(error, UndefinedResult), fault, isinstance(error, UnknownValues)))
     else:
-        save_values(events.folder / OUTPUTS, dict(zip(job.model.outputs, values)))
+        save_values(events.folder / OUTPUTS, values)
+
+
+def _of_stages(job: EvaluateKernel, inputs: dict[str, Value]) -> dict[str, Value]:
+    tensors = list(tvm.ir.load_json(Path(job.stages).read_text(encoding="utf-8")))
+    values, by_name = evaluate_stages(tensors, _arguments(job.model, inputs))
+    outputs = (value for value, argument in zip(values, job.model.arguments) if argument.is_output)
+    return {**by_name, **dict(zip(job.model.outputs, outputs))}
 
 
 def _wanted(job: EvaluateKernel, func: Any, inputs: dict[str, Value]) -> list[Value]:

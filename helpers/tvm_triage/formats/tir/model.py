@@ -134,6 +134,9 @@ class TirModel(FileModel):
     def text(self) -> str:
         return self.function.text
 
+    def values_of_stages(self, path: str) -> dict[str, Value] | None:
+        return self._evaluator.values("outputs", path)
+
     def lines_left_in(self, reduced: Model) -> tuple[int, ...]:
         assert isinstance(reduced, TirModel)
         return self.function.lines_of(reduced.function)

@@ -56,16 +56,16 @@ class KernelReference:
             return [] if self.result.outputs is None else [OWN_REFERENCE.format(self.gap)]
         return [UNDEFINED.format(mask.sum(), name) for name, mask in self.result.undefined.items()]
 
-    def values(self, wanted: Wanted) -> dict[str, Value] | None:
-        found = self._ask(wanted)
+    def values(self, wanted: Wanted, stages: str = "") -> dict[str, Value] | None:
+        found = self._ask(wanted, stages)
         return None if isinstance(found, NoResult) else found
 
     @cached_property
     def _evaluated(self) -> dict[str, Value] | NoResult:
         return self._ask("outputs")
 
-    def _ask(self, wanted: Wanted) -> dict[str, Value] | NoResult:
-        job = EvaluateKernel(self._source, wanted)
+    def _ask(self, wanted: Wanted, stages: str = "") -> dict[str, Value] | NoResult:
+        job = EvaluateKernel(self._source, wanted, stages)
         with run_job(self._worker, job, self._inputs, timeout=TIMEOUT_SECONDS) as result:
             if result.ending != "done":
                 return NoResult(why_it_ended_early(result))

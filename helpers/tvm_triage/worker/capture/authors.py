@@ -8,17 +8,20 @@ import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 import tvm
 
 from ..errors import is_own_file
+from ..evaluate.te import stages_of
 from .messages import Author
 from .places import is_tvm_file, is_user_file
 from .recorder import Hook, Recorder
 
 BY_ADDRESS: dict[int, tuple[Any, tuple[Author, ...]]] = {}
 """For each stage of TE and each body of a PrimFunc. It holds on to them, so that their addresses stay theirs."""
+TENSORS: dict[int, list[Any]] = {}
+"""What te.create_prim_func was given, by the address of its result's body."""
 
 
 def authors_of(kernels: dict[str, Any]) -> tuple[Author, ...]:
@@ -26,9 +29,18 @@ def authors_of(kernels: dict[str, Any]) -> tuple[Author, ...]:
     return tuple(replace(a, kernel=name) for name, function in kernels.items() for a in _known(function.body))
 
 
+def saved_stages(recorder: Recorder, functions: list[Any]) -> str:
+    """Return a file with the tensors of TE that this module was made of, or "" if it was made in another way."""
+    if len(functions) != 1 or type(functions[0]).__name__ != "PrimFunc" or hash(functions[0].body) not in TENSORS:
+        return ""
+    path = recorder.new_path(".json")
+    path.write_text(tvm.ir.save_json(tvm.runtime.convert(TENSORS[hash(functions[0].body)])), encoding="utf-8")
+    return str(path)
+
+
 def note_old_schedule(schedule: Any, mod: Any) -> None:
     """Its lowered function has no blocks. So the author is known only if the script wrote every stage."""
-    stages = [op for op in _stages(schedule.outputs) if op.input_tensors]
+    stages = [op for op in stages_of(schedule.outputs) if op.input_tensors]
     if all(_known(op) == (Author(),) for op in stages):
         for function in mod.functions.values():
             _note(function.body, Author())
@@ -40,19 +52,6 @@ def _known(node: Any) -> tuple[Author, ...]:
 
 def _note(node: Any, *authors: Author) -> None:
     BY_ADDRESS.setdefault(hash(node), (node, authors))
-
-
-def _stages(last: Any, is_wanted: Callable[[Any], bool] = lambda op: True) -> Iterator[Any]:
-    """Yield each stage after those that it reads, which is the order of their blocks."""
-    seen: set[int] = set()
-    stack = [(op, False) for op in reversed(list(last))]
-    while stack:
-        op, is_ready = stack.pop()
-        if is_ready:
-            yield op
-        elif hash(op) not in seen and is_wanted(op):
-            seen.add(hash(op))
-            stack += [(op, True), *((tensor.op, False) for tensor in reversed(list(op.input_tensors)))]
 
 
 def _ops(value: Any) -> list[Any]:
@@ -77,7 +76,7 @@ def _caller() -> Author | None:
 def _made_stages(result: Any, arguments: list[Any]) -> None:
     given = set(map(hash, _ops(arguments)))
     if author := _caller():
-        for op in _stages(_ops(result), lambda op: hash(op) not in given and not _known(op)):
+        for op in stages_of(_ops(result), lambda op: hash(op) not in given and not _known(op)):
             _note(op, author)
 
 
@@ -90,12 +89,13 @@ def _made_of_stages(function: Any, arguments: list[Any]) -> None:
     """TVM numbers the blocks whose stages have one name."""
     counts: Counter[str] = Counter()
     authors = []
-    for op in _stages(_ops(arguments[0])):
+    for op in stages_of(_ops(arguments[0])):
         if type(op).__name__ == "ComputeOp":
             name = str(op.name)
             authors += [replace(a, block=f"{name}_{counts[name]}" if counts[name] else name) for a in _known(op)]
             counts[name] += 1
     _note(function.body, *authors)
+    TENSORS[hash(function.body)] = list(arguments[0])
 
 
 def _parsed(result: Any, arguments: list[Any]) -> None:

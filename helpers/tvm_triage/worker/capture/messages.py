@@ -93,6 +93,8 @@ class Start:
     """The script applied passes before this module was saved. One that is in no record may have made it."""
     authors: tuple[Author, ...] = ()
     has_kernels: bool = False
+    stages: str = ""
+    """A file with the tensors of TE that te.create_prim_func made this module of."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import tvm
 
-from .authors import authors_of
+from .authors import authors_of, saved_stages
 from .changes import changes_to_tvm
 from .messages import Record, Start
 from .recorder import Recorder
@@ -75,4 +75,5 @@ def saved(recorder: Recorder, mod: Any, passes_done: int) -> Start | None:
     start = Start(format_name, str(path), names, passes_done=passes_done, is_module=True, backend=backend)
     kernels = {name: function for name, function in functions.items() if type(function).__name__ == "PrimFunc"}
     start = replace(start, authors=authors_of(kernels), has_kernels=bool(kernels))
-    return replace(start, may_follow_passes=recorder.has_applied_passes)
+    stages = saved_stages(recorder, list(functions.values()))
+    return replace(start, may_follow_passes=recorder.has_applied_passes, stages=stages)
