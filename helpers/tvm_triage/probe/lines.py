@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tvm_triage.probe.case import Case
-from tvm_triage.probe.prober import job_for, worker_for
+from tvm_triage.probe.prober import compile_job, worker_of
 from tvm_triage.probe.replay import Replay
 from tvm_triage.probe.trace import SEQUENCES
 from tvm_triage.runtime.jobs import run_job
@@ -35,7 +35,7 @@ class Watched:
 
 def watch_lines(case: Case, folders: tuple[str, ...], last_step: Step, timeout: float) -> Watched | None:
     """Return None if the job ended before it began to watch."""
-    with run_job(worker_for(case), WatchLines(job_for(case, last_step), folders), timeout=timeout) as result:
+    with run_job(worker_of(case), WatchLines(compile_job(case, last_step), folders), timeout=timeout) as result:
         installed, crashed = result.last(Installed), result.last(Crashed)
     if installed is None:
         return None

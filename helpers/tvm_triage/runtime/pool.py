@@ -26,7 +26,7 @@ def can_fork() -> bool:
     return hasattr(os, "fork") and not os.environ.get("TVM_TRIAGE_NO_FORK")
 
 
-def worker_for(spec: WorkerSpec) -> ForkServer | FreshProcess:
+def worker_of(spec: WorkerSpec) -> ForkServer | FreshProcess:
     """Start the worker if needed, and return at once. It loads while the caller does other work."""
     if not can_fork():
         return FreshProcess(spec)

@@ -1,8 +1,11 @@
 """What a failure needs, and what it does not, as plain data. search/neighbours.py finds that out."""
 
+import re
 from dataclasses import dataclass
 
 from tvm_triage.wording import listed
+
+MOST_SENTENCES = 4
 
 
 @dataclass(frozen=True)
@@ -15,7 +18,7 @@ class Condition:
     aspect: str
     """Such as "the dtype"."""
     text: str
-    """Says what fails and what passes."""
+    """Says what fails and what passes. It is empty in an undecided row that tells nothing."""
     fails: tuple[str, ...]
     """The variants that fail in the same way. The first is the reduced model itself."""
     passes: tuple[str, ...] = ()
@@ -39,6 +42,15 @@ class Trigger:
 
     @property
     def sentences(self) -> list[str]:
-        aspects = listed((row.aspect for row in self.does_not_matter), most=8, joint="or")
-        rest = [f"The failure stays when we change {aspects}."] if aspects else []
-        return [condition.text for condition in self.conditions] + rest
+        shown = [row for row in self.conditions or self.undecided if row.text][:MOST_SENTENCES]
+        may_matter = {row.aspect for row in self.conditions + self.undecided}
+        kinds = set(map(_kind, may_matter))
+        cleared = (row.aspect for row in self.does_not_matter if row.aspect not in may_matter)
+        others = dict.fromkeys(aspect if _kind(aspect) in kinds else _kind(aspect) for aspect in cleared)
+        rest = [f"The failure stays when we change {listed(others, most=8)}."] if others else []
+        return [row.text for row in shown] + rest
+
+
+def _kind(aspect: str) -> str:
+    """Return "the dtype" for "the dtype of indices"."""
+    return re.split(" (?:of|in|above) ", aspect)[0]

@@ -16,6 +16,7 @@ from tvm_triage.views.markup import part, render
 from tvm_triage.views.text import one_line
 from tvm_triage.widgets.go_on import GoOn, can_go_on
 from tvm_triage.widgets.graph_tab import GraphTab
+from tvm_triage.widgets.levels import levels_tab
 from tvm_triage.widgets.log import LogView
 from tvm_triage.widgets.netron import NetronTab
 from tvm_triage.widgets.numerics import NumericsTab
@@ -47,12 +48,15 @@ class Explorer(Panel):
         self._builders: dict[str, Callable[[], ui.Widget]] = {
             "Graph": lambda: GraphTab(diagnosis, state, self.finding, self.selection),
             "Netron": lambda: NetronTab(diagnosis, outline, self.finding, self.selection),
+            **({"Levels": lambda: levels_tab(self.finding)} if any(f.levels for f in diagnosis.findings) else {}),
             "Passes": self._passes,
             "Numerics": self._numerics,
             "Source": lambda: source_tab(self.finding),
             "Log": self._log,
             "Remedies": self._remedies,
         }
+        if any(finding.trigger for finding in diagnosis.findings):
+            self._builders["Trigger"] = self._trigger
         self._verdict, self._selected = html(), html()
         self.search, self._searched = SearchBox(self, self.find), ""
         self._bundles: dict[int, ui.Widget] = {}
@@ -176,6 +180,11 @@ class Explorer(Panel):
         if self.finding and self.finding.symptom == "mismatch":
             return note("This report holds no measurements of the wrong result.")
         return note("Errors are measured along the graph only when TVM gives a wrong result.")
+
+    def _trigger(self) -> ui.Widget:
+        if self.finding and (trigger := self.finding.trigger):
+            return html(part("lines", "What the failure needs", trigger.sentences) + part("neighbours", trigger))
+        return note("No valid neighbour of this finding's reduced model was compared with the reference.")
 
     def _log(self) -> ui.Widget:
         if (log := self._diagnosis.log) and log.total:

@@ -1,6 +1,6 @@
 """Every message that passes between tvm-triage and a worker. Both sides import this file.
-Those of a script's job are in capture/messages.py, those about devices in target_messages.py, and those about TIR in
-kernel_messages.py.
+Those of a script's job are in capture/messages.py, those about devices in target_messages.py, those about TIR in
+kernel_messages.py, and those about the levels of a build in level_messages.py.
 
 A job is one message in the job's folder. The worker answers with events, which it appends to a file one by one.
 Arrays travel beside them, in the files INPUTS and OUTPUTS.
@@ -19,7 +19,14 @@ LOG_MARK = "[tvm-triage]"
 CANNOT_WRITE = 74
 """The exit status of a job that could not write its events: EX_IOERR of sysexits.h."""
 TAG = "tvm-triage message"
-OTHER_MESSAGES = (".kernel_messages", ".capture.messages", ".target_messages", ".line_messages")
+OTHER_MESSAGES = (
+    ".kernel_messages",
+    ".capture.messages",
+    ".target_messages",
+    ".line_messages",
+    ".level_messages",
+    ".live.messages",
+)
 
 UNKNOWN = "?"
 Dim = Union[int, str]
@@ -248,7 +255,16 @@ class ProgramJob(Job):
 
     handler = "programs.run"
     action: Literal[
-        "read", "constants", "evaluate", "print_ir", "print_graph", "save", "disguise", "save_ir_text", "save_ir_json"
+        "read",
+        "constants",
+        "evaluate",
+        "print_ir",
+        "print_graph",
+        "save",
+        "disguise",
+        "save_ir_text",
+        "save_ir_json",
+        "vary",
     ]
     model: ModelSource
     recipe: Recipe | None = None
@@ -258,6 +274,8 @@ class ProgramJob(Job):
     new_names: dict[str, str] = field(default_factory=dict)
     """For "disguise", with `dropped`. The new values are the job's inputs, and the old ones become its outputs."""
     dropped: tuple[str, ...] = ()
+    attributes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """For "vary": the changed ones of each node. The model's `inputs` are the new ones."""
     in_float64: bool = False
     setup: Code = Code()
     """The script's changes to TVM. The module may call a function that they register."""
@@ -390,6 +408,7 @@ class Raised:
     in_pass: bool = False
     out_of_memory: bool = False
     blames_model: bool = False
+    is_in_own_code: bool = False
 
 
 @dataclass(frozen=True)

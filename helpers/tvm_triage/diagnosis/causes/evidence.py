@@ -8,7 +8,6 @@ from tvm_triage.formats.graph import Node, Tensor
 from tvm_triage.formats.model import type_of
 from tvm_triage.probe.case import Case
 from tvm_triage.search.numerics import exposed_values
-from tvm_triage.search.oracle import Verdict
 from tvm_triage.search.review import overflowing_node
 from tvm_triage.search.type_faults import FaultKind, TypeFault, type_faults
 
@@ -20,6 +19,10 @@ class Explanation:
     chain: Sequence[str] = ()
     clears_nodes: bool = False
     """The cause lies outside the culprits, so none of them is at fault."""
+    doubts_tvm: bool = False
+    """TVM may not be at fault at all, so no step of it is the origin."""
+    blames_importer: bool = False
+    """The imported graph has a bad type, and the failure needs that."""
 
 
 class Evidence:
@@ -44,6 +47,7 @@ class Evidence:
         self.every_model_fails = state.every_model_fails and self.is_first
         self.own_passes_fail = search.own_passes_fail
         self.passes_when_pinned = search.oracle.passes_when_pinned
+        self.detail = search.detail
         self.typed = search.detail if search.detail and search.detail.types else self.outcome
         """An outcome of the reduced case, with TVM's types if any has them."""
         self._oracle, self._may_probe = search.oracle, may_probe
@@ -51,10 +55,6 @@ class Evidence:
     def passes_in(self, case: Case) -> bool:
         """Probe `case` and return whether it passes. A quick diagnosis runs no such probe, and gets False."""
         return self._may_probe and self._oracle.try_case(case)[0] == "passed"
-
-    def verdict_on(self, case: Case) -> Verdict:
-        """Probe `case`. A quick diagnosis runs no such probe, and leaves it unresolved."""
-        return self._oracle.try_case(case)[0] if self._may_probe else "unresolved"
 
     def fails_alike(self, case: Case) -> bool:
         """Probe `case` and return whether it fails in the same way, whatever the reference says of it."""

@@ -11,6 +11,9 @@ import numpy as np
 from tvm_triage.backends.literals import text_block
 from tvm_triage.errors import InputError
 from tvm_triage.formats.anonymiser import Anonymiser
+from tvm_triage.formats.changes.change import Neighbours
+from tvm_triage.formats.changes.operands import converted
+from tvm_triage.formats.changes.shapes import grown
 from tvm_triage.formats.generated import random_like
 from tvm_triage.formats.graph import Graph, Tensor
 from tvm_triage.formats.model import CutError, Expose, Model, Reader, Reference, SecondReference, Shrinker
@@ -21,6 +24,7 @@ from tvm_triage.formats.tir.cut import GIVEN, cut_function, pinned, tidied
 from tvm_triage.formats.tir.format import Tir
 from tvm_triage.formats.tir.function import Function
 from tvm_triage.formats.tir.graph import buffer_of, graph_of, symbols_of
+from tvm_triage.formats.tir.neighbours import Draft, aspects_of
 from tvm_triage.formats.tir.reference import KernelReference
 from tvm_triage.formats.tir.shrink import edits
 from tvm_triage.formats.tir.sizes import Unknown, shape_of
@@ -134,6 +138,9 @@ class TirModel(FileModel):
     def text(self) -> str:
         return self.function.text
 
+    def values_of_stages(self, path: str) -> dict[str, Value] | None:
+        return self._evaluator.values("outputs", path)
+
     def lines_left_in(self, reduced: Model) -> tuple[int, ...]:
         assert isinstance(reduced, TirModel)
         return self.function.lines_of(reduced.function)
@@ -171,6 +178,21 @@ class TirModel(FileModel):
     @property
     def shrinker(self) -> Shrinker:
         return Shrinker(self._smaller, SHRUNK)
+
+    @cached_property
+    def neighbours(self) -> Neighbours["TirModel"]:
+        draft = Draft(self.function, self.inputs)
+        return Neighbours(draft, aspects_of(draft, self._sizes), self._neighbour)
+
+    def _neighbour(self, draft: Draft) -> "TirModel":
+        model = TirModel(self._origin, draft.function, {}, self._sizes)
+        types = {name: model._type(name) for name in model.graph.inputs}
+        values = {name: grown(draft.inputs[name], dict(enumerate(kind.shape or ()))) for name, kind in types.items()}
+        inputs = {name: converted(str(types[name].dtype), value) for name, value in values.items()}
+        model = TirModel(self._origin, draft.function, inputs, self._sizes)
+        if model._evaluator.gap or not model._evaluator.has_sound_accesses:
+            raise CutError("The changed function is not known to be valid.")
+        return model
 
     def _smaller(self) -> Iterator[tuple[object, "TirModel"]]:
         """Apply each edit. The search takes the first result that still fails, so earlier edits are spent."""
