@@ -17,6 +17,8 @@ from tvm_triage.worker.level_messages import (
 )
 from tvm_triage.worker.protocol import StepBegan
 
+NO_TIME = "The evaluation did not finish."
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -48,6 +50,9 @@ def take_snapshots(case: Case, timeout: float) -> Snapshots:
             outputs = outputs_by_name(case, load_values(file)["outputs"]) if event.has_values else None
             note = case.model.scrubbed(event.note)
             levels[event.position] = Snapshot(found.steps[event.position], outputs, event.fault, note)
-        if result.ending == "died" and not result.was_killed and result.last(StepBegan) == StepBegan("run"):
+        has_run_kernels = result.last(StepBegan) == StepBegan("run")
+        if has_run_kernels and result.ending == "died" and not result.was_killed:
             levels[-1] = Snapshot(found.steps[-1], fault=CRASHES)
-        return Snapshots(levels, found.last_passes, result.ending == "done")
+        elif has_run_kernels and result.ending != "done":
+            levels[-1] = Snapshot(found.steps[-1], note=NO_TIME)
+        return Snapshots(levels, found.last_passes, has_run_kernels or result.ending == "done")

@@ -9,7 +9,7 @@ import numpy as np
 
 from tvm_triage.formats.model import type_of
 from tvm_triage.probe.judge import differences, leaves
-from tvm_triage.probe.levels import Snapshot, Snapshots, take_snapshots
+from tvm_triage.probe.levels import NO_TIME, Snapshot, Snapshots, take_snapshots
 from tvm_triage.probe.outcome import Origin
 from tvm_triage.probe.prober import Prober
 from tvm_triage.search.oracle import Failing
@@ -32,7 +32,6 @@ TITLES: dict[Origin, str] = {
     "user code": "the program after your own code",
 }
 SHOWN_ELEMENTS = 4
-NO_TIME = "The evaluation did not finish."
 TOO_CLOSE = "Its values are near both the right ones and TVM's."
 NO_REFERENCE = "There is no reference to compare with."
 BY_CHANCE = "An earlier level is invalid, so this one may be right only by chance."

@@ -7,7 +7,7 @@ from tvm_triage.probe.outcome import Origin, Outcome
 from tvm_triage.probe.trace import Trace
 from tvm_triage.worker.level_messages import RELAY_LOWERING, SEQUENCES, TYPE_CHECKER, BuildStep, kind_of_pass
 
-LEFT_OPERATOR = re.compile(r"CodeGenVM cannot (?:handle|emit).*?\brelax\.([\w.]*\w)", re.DOTALL)
+LEFT_OPERATOR = re.compile(r"CodeGenVM cannot (?:handle|emit)(?:.*?\b(?:relax|R)\.([\w.]*\w))?", re.DOTALL)
 LOWERED_BY_OTHER_PASSES = ("builtin.", "memory.", "vm.", "call_", "make_closure", "invoke_")
 SCHEDULE_CODE = re.compile(r"\bin _?schedule_\w+$|\bInferBound\b", re.MULTILINE)
 MACHINE_CODE = re.compile(r"llvm|\bjit", re.IGNORECASE)
@@ -62,7 +62,7 @@ def _outside_the_passes(outcome: Outcome) -> Origin | None:
     if trace is None or not any(run.stage == "build" for run in trace.runs):
         return None
     if left := LEFT_OPERATOR.search(text):
-        return "legalisation" if _was_left_by_legalisation(left[1], trace) else None
+        return "legalisation" if left[1] and _was_left_by_legalisation(left[1], trace) else None
     if outcome.last_step == "load" and outcome.symptom == "error":  # It may lack a function of the user's.
         return "codegen" if outcome.rejected_language or MACHINE_CODE.search(outcome.message) else None
     return "codegen"

@@ -8,7 +8,7 @@ from typing import Any, Callable, NamedTuple, Sequence
 import numpy as np
 
 from ..problems import CannotEvaluate
-from .errors import BadAccess, NeverWritten, OutsideBuffer
+from .errors import DEPENDENT_ITERATIONS, BadAccess, NeverWritten, OutsideBuffer
 from .machine import MOST_ELEMENTS, OPEN, UNWRITTEN, Array, Machine, Memory, OutOfOrder, Rows, Value, worst
 from .nodes import Site, is_float, name_of, type_of
 
@@ -98,6 +98,8 @@ class View:
             first = int(np.argmax(place.outside))
             when = rows.time[first // inside.shape[1], 0] + machine.now
             machine.fault(when, place.describe(OutsideBuffer, True, first))
+        if value.data.shape[1] > inside.shape[1]:  # The lanes of a vector all write one element.
+            raise CannotEvaluate(DEPENDENT_ITERATIONS)
         elements, times, new, new_flaws = (
             np.broadcast_to(array, inside.shape)[inside]
             for array in (place.elements, rows.time + machine.now, value.data, worst(value.flaws, 0))
