@@ -80,6 +80,7 @@ def test_remedies_after_a_stop_are_not_said_to_have_failed(remedies, said):
     found.findings[0].remedies = remedies
     for text in (widget_page(Explorer(found).tab("Remedies")).text, to_html(found)):
         assert said in text and "helped" not in text
+    assert "report.go_on()" in to_html(found) and "report.go_on()" not in to_html(found, running=True)
 
 
 def test_the_neighbourhood_widens_and_bodies_can_be_entered():
@@ -160,7 +161,7 @@ def test_each_tab_of_a_reduced_model_says_so():
     explorer = Explorer(found)
     explorer.chooser.value = 1
     for title in ("Passes", "Numerics", "Log"):
-        assert "This is of the reduced model, which holds" in widget_page(explorer.tab(title)).text
+        assert "This view is of the reduced model, which has" in widget_page(explorer.tab(title)).text
     assert "Only finding 1 has a log" in widget_page(explorer.tab("Log")).text
     assert "Pass trace of the reduced model" in widget_page(Explorer(diagnosis()).tab("Log")).text
 

@@ -47,6 +47,7 @@ class ScriptForm(Panel):
             self.text,
             html(part("note", RIGHTS)),
         )
+        self.on_change(self.path, "value", lambda: None)  # This clears what was said of the last upload.
 
     def diagnosis(self) -> Callable[..., Report]:
         """Return the call that diagnoses what is in the form now."""

@@ -18,7 +18,7 @@ from tvm_triage.widgets.panel import html, row
 from tvm_triage.widgets.printed import Printed
 from tvm_triage.widgets.running import Running, ending
 
-NOT_A_SCRIPT = "The box holds an error and not a script, so it was only read. To find the node, give the script."
+NOT_A_SCRIPT = "The box holds an error and not a script, so it was only read. Remove it to run a script."
 
 
 def workbench() -> "Workbench":
@@ -35,7 +35,7 @@ class Workbench(Running):
         self.form, self.script, self.kind = Form(), ScriptForm(), ui.ToggleButtons(options=("A model", "A script"))
         self.kind.observe(lambda _: self._show_form(), "value")
         self._show_form()
-        self.printed, self.result, self.earlier = Printed(), ui.VBox(), ui.VBox()
+        self.printed, self.result, self.earlier = Printed(), ui.VBox(), ui.VBox().add_class("tt-panel")
         forms = [self.kind, self.form, self.script]
         # An error belongs beside the button that led to it.
         self.latest = Dated(forms, "Diagnose", self.alert, self.printed, self.live, self.result)

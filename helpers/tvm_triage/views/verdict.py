@@ -77,7 +77,8 @@ def setting(diagnosis: Diagnosis) -> list[str]:
 def of_reduced_model(finding: Finding) -> str:
     """Say that a view is not of the user's own model."""
     nodes = listed(one_line(name, 60) for name in finding.culprits)
-    return f"This is of the reduced model, which holds {nodes}." if nodes else "This is of the reduced model."
+    which = f", which has only the node{'s' * (len(finding.culprits) > 1)} {nodes}" if nodes else ""
+    return f"This view is of the reduced model{which}."
 
 
 def remedy_badge(remedy: Remedy) -> tuple[str, str]:

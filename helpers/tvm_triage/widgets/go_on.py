@@ -22,11 +22,11 @@ class GoOn(Running):
 
     def _what_is_left(self) -> str:
         if not self._state.diagnosis.finished:
-            return "The search goes on from where it was stopped."
+            return "Press Go on to take the steps that are left."
         if not self._state.is_quick:
             return ""
         if self._state.diagnosis.findings:
-            return "This search was quick. It has not looked for causes, remedies or further failures."
+            return "This search was quick. It has not bisected passes, tried remedies or looked for more failures."
         return "This search was quick. It has not looked for failures that the outputs hide."
 
     def _start(self) -> None:

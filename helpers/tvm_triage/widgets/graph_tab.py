@@ -34,7 +34,7 @@ class GraphTab(Panel):
         # The last position is the result, so that stepping on from a probe ends at the finding.
         self.replay, self._step = Stepper("probe", len(self._steps) + 1, len(self._steps)), html()
         self.on_change(self.replay.slider, "value", self._replay)
-        self._result = f"This is the result of {counted(len(self._steps), 'probe')}. Step back to replay them."
+        self._result = f"The search for the nodes took {counted(len(self._steps), 'probe')}. Step back to replay it."
         self._step.value = part("status", self._result)
         replay = [row(self.replay, self._step)] if self._steps else []
         self.fill(ui.HBox([self.view, self.node]).add_class("tt-split"), *replay)
