@@ -16,7 +16,9 @@ def test_a_view_takes_what_holds_its_argument():
     assert "n5 (Relu): culprit" in repr(tt.show.graph(report))
     assert "n5" not in repr(tt.show.graph(report, ["n1"]))
     for holder in (report, report.finding, Outcome(trace=trace())):
-        subject = "" if isinstance(holder, Outcome) else "\nThis view is of the reduced model, which has only the node n5."
+        subject = (
+            "" if isinstance(holder, Outcome) else "\nThis view is of the reduced model, which has only the node n5."
+        )
         assert repr(tt.show.passes(holder)) == repr(tt.show.passes(trace())) + subject
         assert repr(tt.show.timeline(holder)) == repr(tt.show.timeline(trace())) + subject
         assert repr(tt.show.diff(holder, "Simplify")).startswith("Simplify changed the IR")

@@ -259,6 +259,8 @@ def test_a_pasted_error_gets_the_reading_of_explain_and_a_script_that_quotes_one
         assert bench.script.pasted_error() == (reading if (reading := explain(text).reading).recognised else None)
         bench.script.text.value = f"import tvm\n{textwrap.indent(text, '# ')}"
         assert bench.script.pasted_error() is None
+    bench.script.text.value = 'import tvm\nif True\n    print("TVMError: x")'
+    assert bench.script.pasted_error() is None
     bench.script.text.value = errors[0]
     bench.run.click()
     assert explain(errors[0]).reading.summary in widget_page(bench.result).text and not bench.alert.value

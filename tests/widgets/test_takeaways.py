@@ -108,7 +108,7 @@ def test_a_quick_or_stopped_result_says_so_and_goes_on(how):
     text = widget_page(explorer).text
     assert "search was" not in text and "Done after" in text and explorer.go_on.run.layout.display == "none"
     assert report.diagnosis.finished and len(report.findings) == len(explorer.chooser.options) == 2
-    assert report.explore().go_on is None
+    assert report.explore().go_on is None and explorer.tabs.titles == report.explore().tabs.titles
 
 
 @pytest.mark.relay

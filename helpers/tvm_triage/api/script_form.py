@@ -1,6 +1,7 @@
 """The workbench's form for a script, which is uploaded, named by its path, or pasted."""
 
 import ast
+import re
 import shlex
 from collections.abc import Callable
 from contextlib import suppress
@@ -23,6 +24,7 @@ from tvm_triage.widgets.panel import Panel, html, row
 from tvm_triage.widgets.transfer import Upload
 
 RIGHTS = "The script runs once, with your rights. Run only a script that you trust."
+_IMPORT = re.compile(r"^[^\w\n]*(?:import \w|from [\w.]+ import )", re.MULTILINE)
 
 
 class ScriptForm(Panel):
@@ -72,7 +74,9 @@ class ScriptForm(Panel):
             if not all(isinstance(each, ast.AnnAssign) and each.value is None for each in statements):
                 return None
         reading = explain_text(self.text.value)
-        return reading if reading.recognised else None
+        # A script with a syntax error may name an error too, but it shows no frames.
+        is_code = _IMPORT.search(self.text.value) and not (reading.script or reading.raised_at)
+        return reading if reading.recognised and not is_code else None
 
     def _uploaded(self, paths: list[Path]) -> None:
         choice = choose_script(paths, path_in(self.path))

@@ -44,7 +44,7 @@ class Explorer(Panel):
     ) -> None:
         super().__init__()
         self._diagnosis, self._state = diagnosis, state
-        self._builders: dict[str, Callable[[], ui.Widget]] = {
+        self._builders: Callable[[], dict[str, Callable[[], ui.Widget]]] = lambda: {
             "Graph": lambda: GraphTab(diagnosis, state, self.finding, self.selection),
             "Netron": lambda: NetronTab(diagnosis, outline, self.finding, self.selection),
             **({"Levels": lambda: levels_tab(self.finding)} if any(f.levels for f in diagnosis.findings) else {}),
@@ -58,7 +58,8 @@ class Explorer(Panel):
         self._bundles: dict[int, ui.Widget] = {}
         self._bundle_holder = ui.VBox()
         self.chooser = ui.Dropdown(options=self._choices(), layout={"width": "auto"})
-        self.tabs = ui.Tab([ui.VBox() for _ in self._builders], titles=list(self._builders))
+        self.tabs = ui.Tab()
+        self._make_tabs()
         tools = row(self.search, self._selected.add_class("tt-grow"))
         self._above, self._below = ui.VBox(), ui.VBox([self._bundle_holder, tools, self.tabs])
         self.go_on = GoOn(state, go_on, self._hide, self._redraw) if state and go_on and can_go_on(state) else None
@@ -73,7 +74,7 @@ class Explorer(Panel):
 
     def tab(self, title: str) -> ui.Widget:
         """Open a tab and return its content."""
-        self.tabs.selected_index = list(self._builders).index(title)
+        self.tabs.selected_index = self.tabs.titles.index(title)
         return self.tabs.children[self.tabs.selected_index].children[0]
 
     def _choices(self) -> list[tuple[str, int]]:
@@ -81,12 +82,19 @@ class Explorer(Panel):
         labels = (f"{verdict.failure(found, build)} {one_line(', '.join(found.culprits), 50)}" for found in findings)
         return [(f"Finding {index + 1} of {len(findings)}: {label}", index) for index, label in enumerate(labels)]
 
+    def _make_tabs(self) -> None:
+        """A search that goes on can find what a further tab shows."""
+        if (titles := tuple(self._builders())) != self.tabs.titles:
+            self.tabs.children = [ui.VBox() for _ in titles]
+            self.tabs.titles = titles
+
     def _hide(self) -> None:
         self._above.layout.display = self._below.layout.display = "none"
 
     def _redraw(self) -> None:
         """Show the report after the search has gone on."""
         self._bundles.clear()
+        self._make_tabs()
         if self.repair is None:
             del self.repair
         with self.chooser.hold_trait_notifications():
@@ -116,7 +124,7 @@ class Explorer(Panel):
         index = self.tabs.selected_index
         holder = self.tabs.children[index]
         if not holder.children:
-            holder.children = [self._builders[self.tabs.titles[index]]()]
+            holder.children = [self._builders()[self.tabs.titles[index]]()]
         elif isinstance(tab := holder.children[0], NetronTab):
             tab.follow()
 
