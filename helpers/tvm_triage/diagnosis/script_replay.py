@@ -31,6 +31,10 @@ NOT_THE_SAME = "The script fails in TVM, but its recorded calls do not fail in t
 NOT_RECORDED = "The script may change TVM in a way that is not recorded, such as from inside a function."
 LATER_STEPS = "The script stopped at this step, so its later steps and its target were not seen."
 ONLY_ROUNDING = "The difference is rounding error, and not a compiler bug. The check needs a wider tolerance."
+MADE_UNDEFINED = (
+    "With these inputs the module has no right result. {}\n"
+    "Either the inputs are wrong, or a frontend, a TOPI function or a pass made the module wrong. That was not checked."
+)
 MADE_WRONG = (
     "TVM's result matches {}. So no node can be named.\n"
     "Either the script's expected values are wrong, or TVM is wrong in what was not checked: a frontend, a TOPI "
@@ -70,6 +74,8 @@ def _failed_call(failure: ScriptFailure, call: CallBegan, probes: ScriptProbes) 
             return NotTvms(f"gives the model inputs that {case.model.reference_name} refuses too.")
         outcome = probes.outcome(case)
         if outcome.last_step in STEPS[call.kind] and _is_same(failure, outcome):
+            if call.kind == "run" and reference.is_undefined and not _is_as_written(call.record, start, probes):
+                return not_searched(failure, MADE_UNDEFINED.format(reference.problem))
             unrecorded = (LATER_STEPS,) if call.kind == "schedule" else ()
             return Replayed(case, outcome, notes_on(call.record, start) + unrecorded, failure.line)
         passed = not outcome.failed
@@ -120,7 +126,9 @@ def _compared(
     is_required = bool(failure.comparison and failure.comparison.is_required)
     is_as_written = _is_as_written(record, start, probes)
     for is_tighter, case in enumerate(cases):
-        outcome = probes.outcome(case)
+        outcome, reference = probes.outcome(case), case.model.reference()
+        if outcome.symptom == "mismatch" and reference.is_undefined and not is_as_written:
+            return not_searched(failure, MADE_UNDEFINED.format(reference.problem))
         if start.stages and outcome.symptom == "mismatch" and _matches(case, outcome):
             if isinstance(checked := check_stages(case, start, outcome.message), Finding):
                 return replace(checked, script_line=failure.line)

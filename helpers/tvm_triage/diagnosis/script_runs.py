@@ -43,6 +43,8 @@ class ScriptRuns:
             for runs, found in results:
                 if not found:
                     self.warnings.append(f"The calls up to {_place_of(runs[0])} could not be repeated.")
+                elif len(functions) > 1 and not found[0].outcome.failed and _is_partly_compared(found[0]):
+                    self.warnings.append(f"The results of the run at {_place_of(runs[0])} were not all compared.")
                 self.passed += [replayed for replayed in found if not replayed.outcome.failed]
                 yield from (replayed for replayed in found if replayed.outcome.failed)
 
@@ -54,8 +56,8 @@ class ScriptRuns:
     @property
     def all_match(self) -> bool:
         """True if every run was compared with a reference, and none is wrong."""
-        ran = [replayed.outcome for replayed in self.passed if replayed.outcome.checked != "built"]
-        return bool(ran) and all(o.checked == "compared" for o in ran) and not (self.warnings or self._recording.gaps)
+        ran = [replayed for replayed in self.passed if replayed.outcome.checked != "built"]
+        return bool(ran) and not any(map(_is_partly_compared, ran)) and not (self.warnings or self._recording.gaps)
 
     def _test(self, runs: list[Record]) -> list[Replayed]:
         """Test the runs of one function on one build of it. Return one of them, and the others that fail."""
@@ -111,6 +113,11 @@ class ScriptRuns:
         with closing(in_order(test, range(len(cases)))) as results:
             wrong = (Replayed(cases[n], found, (WRONG_RESULT,)) for n, found in results if found.symptom == "mismatch")
             yield from islice(wrong, MOST_SUSPECTS)
+
+
+def _is_partly_compared(run: Replayed) -> bool:
+    took_tvms_values = run.case.expected is None and bool(run.case.model.unchecked_nodes())
+    return run.outcome.checked == "ran" or (run.outcome.checked == "compared" and took_tvms_values)
 
 
 def _spread(runs: list[Record]) -> list[Record]:

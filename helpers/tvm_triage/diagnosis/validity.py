@@ -52,10 +52,9 @@ def build_whole_model(state: DiagnosisState) -> None:
     if not state.is_probed:
         state.outcome, state.is_probed = state.probe(case, timeout=state.probe.patient_timeout(case)), True
     outcome = state.outcome
-    is_partial = (
-        outcome.checked == "compared" and case.model.unchecked_nodes() and not (outcome.failed or case.expected)
-    )
-    diagnosis.checked = "ran" if is_partial else outcome.checked
+    diagnosis.checked = outcome.checked
+    if outcome.checked == "compared" and not (outcome.failed or case.expected) and case.model.unchecked_nodes():
+        diagnosis.checked = "ran"
     for note in outcome.notes:
         state.warn(note)
     if not _check_flaws(state, outcome) or not _check_defined(state, outcome) or not check_expected(state, outcome):

@@ -9,6 +9,7 @@ import numpy as np
 
 from .arrays import Value
 from .evaluate.graph import Evaluation, evaluate_module
+from .evaluate.problems import CannotEvaluate, UndefinedResult
 from .events import Events
 from .protocol import Parameter, ProgramJob, Unchecked
 from .recipe import execute
@@ -40,7 +41,12 @@ class ModuleEvaluator:
 
         arguments = list(map(argument, source.parameters) if source.parameters else values)
         entry = "main" if source.frontend == "relay" else source.entry or "main"
-        return evaluate_module(self._mod, entry, arguments, in_float64=in_float64)
+        try:
+            return evaluate_module(self._mod, entry, arguments, in_float64=in_float64)
+        except (CannotEvaluate, UndefinedResult, MemoryError):
+            raise
+        except Exception as error:  # TVM's errors can still be searched without a reference.
+            raise CannotEvaluate(f"The evaluator has a fault of its own: {error!r}") from error
 
 
 def _in_dtypes_of(like: Value, value: Value) -> Value:

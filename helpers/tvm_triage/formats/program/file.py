@@ -72,7 +72,7 @@ class ProgramFile:
                     None, scrubbed(missing.text), is_undefined=missing.is_undefined, bad_access=missing.bad_access
                 )
             if result.ending in ("timeout", "memory"):
-                return Reference(None, f"It is too large. {why_it_ended_early(result)}")
+                return Reference(None, f"It may be too large. {why_it_ended_early(result)}")
             if problem := _problem(result):
                 return Reference(None, problem, rejected=any(error.blames_model for error in result.every(Raised)))
             taken = result.last(Unchecked) or Unchecked((), ())
