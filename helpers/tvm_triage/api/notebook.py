@@ -47,6 +47,8 @@ def report_on_error(error: LiveError, python: str = sys.executable, **options: A
         report = Report(from_the_text(error, toolchain))
     if report.verdict == "failed" and report.case is None:
         report.finding.explanation += f"\n{WHAT_TO_PASS}"
+    if error.old_cell:
+        report.warnings.append(f"This is the error of an earlier cell, which begins with `{error.old_cell}`.")
     return report
 
 

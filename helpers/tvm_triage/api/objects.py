@@ -73,7 +73,7 @@ def recorded_passes(passes: Any) -> dict[str, Any]:
     if len(calls) < len(given) or not all(call.passes for call in calls):
         reason = next((call.gap for call in calls if not call.passes), "")
         raise InputError(" ".join(filter(None, ["One of the passes could not be recorded.", reason, ABOUT_PASSES])))
-    return {"script_passes": steps, "setup": calls[-1].setup}
+    return {"script_passes": steps} | ({"setup": calls[-1].setup} if calls[-1].setup else {})
 
 
 def _with_steps(schedule: Any, build: Build) -> tuple[Any, Build]:

@@ -32,7 +32,7 @@ def of_the_cell(recording: Recording, script: Script) -> Recording:
         if script.written and ended and ended.line is None:
             raise InputError(f"The notebook's variables could not be made again for the cell. {ended.message}")
         return recording
-    if ended is None or ended.key != error.key:
+    if ended is None or (ended.key, ended.line) != (error.key, error.line):
         raise NotRepeated
     failures = [failure for failure in recording.failures if failure.stopped_script]
     if error.is_check and not failures:  # The runs that gave its values are tested, if they are the notebook's.
@@ -49,7 +49,7 @@ def from_the_text(error: LiveError, toolchain: str) -> Diagnosis:
     text = scrubbed(error.raised.text)
     failure = ScriptFailure("error", key_lines(text), error.line, error_text=text)
     finding = not_searched(failure, f"{error.gap or OTHER_RESULT}\nSo no node was searched for.")
-    found = identify(toolchain)
-    diagnosis = Diagnosis("the cell", Graph((), {}, (), ()), Build(toolchain), found, None, "failed", "built")
+    found, build = identify(toolchain), Build(toolchain, error.target or Build.target)
+    diagnosis = Diagnosis("the cell", Graph((), {}, (), ()), build, found, None, "failed", "built")
     diagnosis.findings, diagnosis.is_of_script = [finding], True
     return diagnosis

@@ -15,7 +15,7 @@ from tvm_triage.probe.outcome import Outcome, Stage
 from tvm_triage.probe.recording import ScriptFailure
 from tvm_triage.probe.signature import masked
 from tvm_triage.worker.arrays import Value, load_values
-from tvm_triage.worker.capture.messages import CallBegan, Compared, Record, Start
+from tvm_triage.worker.capture.messages import REFUSING_EXECUTOR, CallBegan, Compared, Record, Start
 
 STEPS = {"import": ("import",), "pass": ("build",), "build": ("build",), "load": ("load",), "run": ("load", "run")}
 """For each kind of call, the steps of a recipe in which its failure may show."""
@@ -190,6 +190,8 @@ def _is_same(failure: ScriptFailure, outcome: Outcome) -> bool:
     if failure.symptom != "error":
         return True
     texts = (failure.error_text, outcome.error_text)
+    if failure.call and failure.call.function == REFUSING_EXECUTOR:
+        return len({explain_text(text or "").kind for text in texts}) == 1
     ours, theirs = (masked(next(iter(whole_key_lines(text or "")), ""), ()) for text in texts)
     return ours == theirs or (bool(failure.frames) and _raised_at(failure.frames) == _raised_at(outcome.frames))
 

@@ -12,7 +12,7 @@ import tvm
 from ..frontends.tvmscript import symbol_of
 from .authors import note_old_schedule
 from .importers import spelled
-from .messages import Record
+from .messages import REFUSING_EXECUTOR, Record
 from .modules import functions_of, is_kernel_module, parameter_names, record_of, saved, with_start
 from .passes import current_context, current_target
 from .recorder import Call, Handler, Hook, Recorder, Steps, recorded, remembered
@@ -108,6 +108,27 @@ def _build_kernels(recorder: Recorder, call: Call) -> Steps:
     yield from _build_handler(usual)(recorder, Call(call.function, (), arguments, call.line))
 
 
+def _watch_refusal(recorder: Recorder, make: Any) -> Any:
+    """create_executor refuses some modules before it calls the build. We record that as the build's failure."""
+
+    @functools.wraps(make)
+    def make_executor(executor: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return make(executor, *args, **kwargs)
+        except ValueError as error:
+            if recorder.is_busy or error.__traceback__.tb_next.tb_next:  # type: ignore[union-attr]
+                raise
+            refusal = error
+
+        def refuse(mod: Any, target: Any) -> None:
+            raise refusal
+
+        refuse.__qualname__ = REFUSING_EXECUTOR
+        return _build(None, "graph")(recorder, refuse)(executor.mod, executor.target)
+
+    return make_executor
+
+
 def _with_weights(recorder: Recorder, record: Record, params: dict[str, Any]) -> Record:
     """Relay's build binds the params first. A saved module has to hold them, and an importer makes them again."""
     from tvm import relay
@@ -126,6 +147,7 @@ HOOKS = [
     Hook(r"tvm\.driver\.build_module", "compile", _build(None)),
     Hook(r"tvm\.relax\.vm_build", "build", _build("relax.build")),
     Hook(r"tvm\.relay\.build_module", "build", _build(None, "graph")),
+    Hook(r"tvm\.relay\.build_module", "GraphExecutor._make_executor", _watch_refusal),
     Hook(r"tvm\.relay\.backend\.vm", "compile", _build(None, "vm")),
     Hook(r"tvm\.driver\.build_module|tvm\.tirx?\.build", "build", recorded("build", _build_kernels)),
     Hook(r"tvm\.relay\.backend\.executor", "Executor.__init__", remembered),

@@ -10,6 +10,8 @@ from ..protocol import Code, Raised
 
 NUMBERS_FOR_A_PROCESS = 10**9
 """The number of a call, divided by this, is the id of its process."""
+REFUSING_EXECUTOR = "create_executor"
+"""It refuses a module in other words than the build does, which a recipe calls."""
 CallKind = Literal["import", "schedule", "pass", "build", "load", "run", "compare"]
 
 

@@ -7,6 +7,7 @@ import itertools
 import os
 import sys
 import traceback
+from dataclasses import replace
 from pathlib import Path
 from types import FrameType
 from typing import Any, Iterator, Mapping
@@ -18,6 +19,7 @@ from .harmless import ACTS
 from .history import ARGUMENT, CELLS, History
 from .messages import CannotHandOver, LiveError, Written
 from .statements import Scope, bound_in, read_in
+from .values import classes_of, pass_names, target_text
 from .writer import Files, Writer
 
 NO_ERROR = "There is no error to diagnose. Run the cell that fails, and then %triage."
@@ -25,9 +27,12 @@ NOT_TVMS = (
     "TVM did not raise this error: {}\nIf a result of TVM may have caused it, run the cell under %%triage, which tests "
     "each run."
 )
+NO_CALL = "There is no call of an importer, a pass, a build or a run to repeat."
 IN_THE_CELL = "Make it inside the cell."
 USE_PASSES = """\
 import tvm as _tvm
+from tvm_triage_worker.live.values import classes_of, pass_names, target_text as _names
+assert _names(_argument_passes) == {names!r}
 for _step in _argument_passes if isinstance(_argument_passes, (list, tuple)) else [_argument_passes]:
     with _contextlib.suppress(Exception):
         _step(_tvm.IRModule())"""
@@ -49,31 +54,46 @@ def hand_over_error(error: BaseException, folder: Path) -> LiveError:
     cause = next((cause for cause in _chain(error) if _is_for_us(cause)), None)
     if cause is None:
         raise CannotHandOver(NOT_TVMS.format(said_by(error)))
-    places, inner = _split(cause)
-    callers = itertools.takewhile(lambda place: place[0] is not places[0][0], traceback.walk_tb(error.__traceback__))
-    if cause is not error and any(frame is places[0][0] for frame, _ in traceback.walk_tb(error.__traceback__)):
-        places = [place for place in callers if _is_users(place[0])] + places
+    (places, inner), outer = _split(cause), _split(error)[0]
+    catcher = next((index for index, (frame, _) in enumerate(outer) if frame is places[0][0]), 0)
+    places = outer[:catcher] + places  # The traceback of a cause begins where it was caught.
     went_on = error is not getattr(sys, "last_value", None)
-    history, files = History.up_to(places, went_on), Files(folder)
-    call = history.as_called(inner[0]) if inner else history.as_written()
+    history = History.up_to(places, went_on)
     is_check = _is_check(cause)
-    of_frames = [] if is_check else [history.from_frame(frame) for frame in inner if _is_safe(frame)]
+    scripts, gap = _scripts_for(history, inner, is_check, Files(folder))
+    frames = traceback.extract_tb(cause.__traceback__)
+    raised = described_error(cause, [frame for frame in frames if f"{os.sep}IPython{os.sep}" not in frame.filename])
+    found = LiveError(raised, said_by(cause), key_of(cause), history.line or None, is_check, scripts, gap)
+    is_old = history.has_later_cells and not went_on
+    return replace(found, target=_target_in(inner), old_cell=history.cell.strip().partition("\n")[0] * is_old)
+
+
+def _target_in(frames: list[FrameType]) -> str:
+    targets = (frame.f_locals.get("target") for frame in frames)
+    target = next((found for found in targets if isinstance(found, str) or ("tvm", "Target") in classes_of(found)), "")
+    return target if isinstance(target, str) else target_text(target)
+
+
+def _scripts_for(
+    history: History, inner: list[FrameType], is_check: bool, files: Files
+) -> tuple[tuple[Written, ...], str]:
+    """Each script relies less on our reading of the user's code. If there is none, also say what is missing."""
+    call = history.as_called(inner[0]) if inner else history.as_written()
+    tries = [(call, True)]
+    if not is_check:  # A check needs the run that gave its values.
+        bare = next(filter(None, map(history.from_frame, filter(_is_safe, inner))), None)
+        tries += [(call, False), (bare, False)]
     scripts: dict[str, Written] = {}
-    gaps: list[str] = []
-    for statement, goes_back in [(call, True), (call, False), (next(filter(None, of_frames), None), False)]:
+    gaps = []
+    # One of the notebook's changes to TVM may have failed, and would then end each script.
+    for (statement, goes_back), with_changes in itertools.product(tries, (True, False)):
         try:
-            if statement and (goes_back or not is_check):
-                written = Writer(history, files, is_tested=True, goes_back=goes_back).script_for(statement)
+            if statement:
+                written = Writer(history, files, True, goes_back).script_for(statement, with_changes)
                 scripts.setdefault(Path(written.path).read_text(encoding="utf-8"), written)
         except CannotHandOver as gap:
-            gaps += [] if scripts else [str(gap)]
-    frames = traceback.extract_tb(cause.__traceback__)
-    frames = (
-        list(itertools.dropwhile(lambda frame: frame.filename != places[0][0].f_code.co_filename, frames)) or frames
-    )
-    raised = described_error(cause, frames)
-    found = tuple(scripts.values())
-    return LiveError(raised, said_by(cause), key_of(cause), history.line or None, is_check, found, "".join(gaps[:1]))
+            gaps.append(str(gap))
+    return tuple(scripts.values()), "" if scripts else next(iter(gaps), NO_CALL)
 
 
 def hand_over_cell(cell: str, namespace: Mapping[str, Any], folder: Path) -> Written:
@@ -96,14 +116,15 @@ def hand_over_passes(passes: Any, folder: Path) -> Written:
     """Write a script that makes these arguments of the user's call again, and shows each pass to the recorder."""
     history = _history_of_caller()
     given = [keyword.value for call in history.calls() for keyword in call.keywords if keyword.arg == "passes"]
-    return _using(history, passes, given[0] if len(given) == 1 else None, USE_PASSES, folder)
+    use = USE_PASSES.format(names=pass_names(passes))
+    return _using(history, "passes", passes, given[0] if len(given) == 1 else None, use, folder)
 
 
 def hand_over_schedule(schedule: Any, folder: Path) -> Written:
     history = _history_of_caller()
     names = (node for call in history.calls() for node in ast.walk(call) if isinstance(node, ast.Name))
     given = (node for node in names if history.scope.home_of(node.id).values.get(node.id) is schedule)
-    return _using(history, schedule, next(given, None), USE_SCHEDULE, folder)
+    return _using(history, "model", schedule, next(given, None), USE_SCHEDULE, folder)
 
 
 def _history_of_caller() -> History:
@@ -111,9 +132,9 @@ def _history_of_caller() -> History:
     return History.up_to(places[::-1]) if places else History({})
 
 
-def _using(history: History, value: Any, given: ast.expr | None, use: str, folder: Path) -> Written:
+def _using(history: History, parameter: str, value: Any, given: ast.expr | None, use: str, folder: Path) -> Written:
     """`given` is the expression that the value came from, if it is known."""
-    name = f"{ARGUMENT}passes" if use is USE_PASSES else f"{ARGUMENT}model"
+    name = ARGUMENT + parameter
     scope = Scope({name: value}, history.scope, frozenset([name]))
     if given:
         history.give(name, given, scope)

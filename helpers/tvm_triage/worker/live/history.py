@@ -27,6 +27,7 @@ class History:
         self.past: list[Statement] = []
         self.later: list[Statement] = []
         """These ran after the call, so the variables that they bind no longer hold what the call saw."""
+        self.has_later_cells = False
         self.contexts: tuple[Statement, ...] = ()
         self.cell, self.line = "", 0
         """The text of the cell that made the call, and its line there."""
@@ -61,11 +62,16 @@ class History:
 
     def _enter_cell(self, source: str, line: int, went_on: bool) -> None:
         runs = [index for index, cell in enumerate(self._cells) if cell.strip() == source.strip()]
+        # Its earlier runs are left out, because they have most likely failed too.
         position = runs[-1] if runs else len(self._cells)
-        self.past = self._statements_of(self._cells[:position])
+        self.past = self._statements_of([cell for cell in self._cells[:position] if cell.strip() != source.strip()])
         self.cell, self.line, self.source = source, line, source
         self._enter_block(_parsed(source).body, line, went_on)
-        self.later += self._statements_of(self._cells[position + 1 :])
+        since = self._statements_of(self._cells[position + 1 :])
+        self.later += since
+        self.has_later_cells = any(
+            isinstance(s.node, (ast.Assign, ast.With)) and "diagnose" not in s.text for s in since
+        )
 
     def _enter_function(self, frame: FrameType, line: int, went_on: bool) -> None:
         code = frame.f_code
@@ -182,6 +188,8 @@ class History:
             return None
         defaults = inspect.signature(function).parameters
         names = [name for name in names if name not in defaults or values[name] is not defaults[name].default]
+        # TVM replaces the name of a pipeline with its passes.
+        names = [name for name in names if "pipeline" not in name or isinstance(values[name], str)]
         known = {f"_frame_{name}": values[name] for name in names}
         known["_function"] = function
         words = ", ".join(f"{name}=_frame_{name}" for name in names)

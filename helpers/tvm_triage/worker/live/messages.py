@@ -38,7 +38,10 @@ class LiveError:
     scripts: tuple[Written, ...]
     """Each may repeat the error. The first starts furthest back, so it knows the model best."""
     gap: str
-    """Which value could not be carried over, if any."""
+    """Why there is no script, if there is none."""
+    target: str = ""
+    old_cell: str = ""
+    """If other cells have set variables since: the first line of the error's own cell."""
 
 
 @dataclass(frozen=True)

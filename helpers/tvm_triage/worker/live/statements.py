@@ -59,7 +59,7 @@ class Statement:
         found: dict[str, str] = {}
         for node in _walk(self.node):
             if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-                found = {**{root_name(argument): "argument" for argument in node.value.args}, **found}
+                found = {**{getattr(argument, "id", ""): "argument" for argument in node.value.args}, **found}
             elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
                 if not any(isinstance(part, ast.Call) for part in ast.walk(node.func)):
                     is_store = node.func.attr in STORING_METHODS or found.get(root_name(node)) == "store"

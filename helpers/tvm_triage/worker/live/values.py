@@ -45,6 +45,12 @@ def target_text(target: Any) -> str:
     return text if host is None or text.startswith("{") else f"{text} -host='{host}'"
 
 
+def pass_names(passes: Any) -> Any:
+    if ("tvm", "Pass") not in classes_of(passes):
+        return [pass_names(member) for member in passes]
+    return pass_names(passes.passes) if hasattr(passes, "passes") else str(passes.info.name)
+
+
 def in_child(path: Path, make_text: Callable[[], str]) -> None:
     """Write the text from a forked process. There TVM cannot crash the kernel, nor change the user's objects."""
     if not hasattr(os, "fork"):

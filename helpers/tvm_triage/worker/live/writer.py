@@ -78,10 +78,11 @@ class Writer:
         path.write_text("\n".join([*(text for text, _ in head), code, ""]), encoding="utf-8", errors="replace")
         return Written(str(path), (*shown, *lines), self._history.cell)
 
-    def script_for(self, call: Statement) -> Written:
+    def script_for(self, call: Statement, with_changes_to_tvm: bool) -> Written:
         if not is_harmless(call, may_differ=True):
             raise CannotHandOver("The call may write files or take long, so it was not made again.")
-        self.need_changes_to_tvm()
+        if with_changes_to_tvm:
+            self.need_changes_to_tvm()
         text = self._with_needs(call, self.end)
         return self.script(text, [call.line] * (text.count("\n") + 1))
 
@@ -90,7 +91,8 @@ class Writer:
         notebook = self._history.notebook
         changes = {s.text: i for i, s in enumerate(self._history.past) if s.scope is notebook and _changes_tvm(s)}
         for index in (index for text, index in changes.items() if text not in apart_from):
-            self._keep(index, self.end)
+            with contextlib.suppress(*[CannotHandOver] * self._is_tested):
+                self._keep(index, self.end)
 
     def need(self, name: str, scope: Scope, at: int) -> None:
         """Give the variable the value that it had before the statement number `at`."""
@@ -133,7 +135,7 @@ class Writer:
             parts, done = dict(self._parts), set(self._done)
             try:
                 return way()
-            except CannotHandOver as error:
+            except (CannotHandOver, RecursionError) as error:
                 self._parts, self._done = parts, done
                 needed = error if isinstance(error, _Missing) else needed
         raise needed or _Missing(name, value)
@@ -216,9 +218,9 @@ def _changes(statement: Statement, name: str, home: Scope, value: Any) -> bool:
     how = statement.changes.get(name) if statement.home_of(name) is home else None
     if how is None or inspect.ismodule(value) or inspect.isclass(value) or name in statement.binds:
         return False
-    if how == "argument":  # A kernel writes into its arguments, and a helper may apply steps to a schedule.
+    if how == "argument":  # A kernel writes into its arguments, and a helper may add to a schedule or a list.
         only_looks = statement.text.startswith("print(") or "assert" in statement.text.partition("(")[0]
-        return not only_looks and (is_tvm_tensor(value) or ("tvm", "Schedule") in classes_of(value))
+        return not only_looks and (is_tvm_tensor(value) or type(value).__name__ in ("Schedule", "list"))
     has_state = value is GONE or (is_tvms(value) and not is_ir(value) and not is_tvm_tensor(value))
     return how == "store" or has_state
 
@@ -227,7 +229,8 @@ def _changes_tvm(statement: Statement) -> bool:
     is_registered = registers(statement.node) and any(
         _belongs_to_tvm(statement.scope.values.get(name)) for name in statement.reads
     )
-    return is_registered or changed_part_of_tvm(statement.node, statement.scope.values) is not None
+    has_run = statement.binds <= set(statement.scope.values)
+    return (is_registered and has_run) or changed_part_of_tvm(statement.node, statement.scope.values) is not None
 
 
 def _is_import(statement: Statement) -> bool:
