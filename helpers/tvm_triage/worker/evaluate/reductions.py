@@ -275,8 +275,8 @@ def l2_normalize(x: Array, *, eps: float, axis: Any = None) -> Array:
 
 @means(relay="nn.lrn")
 @of_floats
-def lrn(x: Array, *, size: int, axis: int, bias: float, alpha: float, beta: float) -> Array:
-    known(size % 2)
+def lrn(x: Array, *, size: int, axis: int, bias: float, alpha: float, beta: float, norm_region: str = "") -> Array:
+    known(size % 2 and norm_region in ("", "ACROSS_CHANNELS"))  # Only T-Head's fork has a region.
     squares = np.pad(x * x, [(size // 2,) * 2 if one == axis_in(x.ndim, axis) else (0, 0) for one in range(x.ndim)])
     return x / (bias + alpha * np.lib.stride_tricks.sliding_window_view(squares, size, axis).mean(-1)) ** beta
 
