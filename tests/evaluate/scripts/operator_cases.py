@@ -130,7 +130,7 @@ def movement(t, op):
     yield op.einsum([t.f(2, 3, 4), t.f(2, 4, 3)], t.pick("bij,bjk->bik", "bij,bji->b", "...ij,...jk"))
     yield op.take(t.f(3, 4, 2), t.i(2, 2, low=0, high=1), t.number(-3, 2), mode="fast")
     yield op.take(t.f(3, 4), t.i(7), axis=1, mode=t.pick("clip", "wrap"))
-    yield op.reverse_sequence(t.f(4, 3, 2), t.i(3, low=1, high=4), 0, 1)
+    yield op.reverse_sequence(t.f(4, 3, 2), t.i(3, low=0, high=4), 0, 1)
     for reduction in ("update", t.pick("add", "mul", "max", "min")):
         indices = t.of([[0, -1], [2, 1]] if reduction == "update" else [[0, 0], [2, -1]], "int64")
         yield op.scatter_elements(t.f(3, 3), indices, t.f(2, 2), t.number(-1, 1), reduction)
@@ -204,7 +204,7 @@ def relax_only(t, op):
     yield op.astype(t.f(9, low=0), t.pick(*FLOATS, *INTEGERS, "bool"))
     yield op.quantize(t.f(3, 4), t.f(4, low=0.01, high=0.1), t.i(4, dtype="int8"), -1, t.pick("int8", "uint8"))
     yield op.dequantize(t.i(3, 4, dtype="int8"), t.f(3, low=0.1), t.i(3, dtype="int8"), 0)
-    yield op.median(t.f(3, 4), t.pick(None, 0, 1), t.flag())
+    yield op.median(t.f(3, 4), *t.pick((None, False), (0, False), (1, True)))
     yield op.bucketize(t.i(9), t.of([-3, 0, 1, 5], "int64"), t.flag(), t.flag())
     yield op.nn.layer_norm(t.f(2, 3, 4), t.f(3, 4), t.f(3, 4), [-2, -1])
     yield op.nn.rms_norm(t.f(2, 3, 4), t.f(4), -1, 0.01)
@@ -235,7 +235,6 @@ def relax_only(t, op):
     yield op.dynamic_strided_slice(t.f(4, 5), *(t.of(part, "int64") for part in (begin, end, strides)))
     yield op.slice_scatter(t.f(3, 6), t.f(3, 2), 1, 5, 2, 1)
     yield op.nn.pad(t.f(3, 4), t.numbers(4, 0, 2), t.pick("constant", "reflect", "replicate", "circular"), 1.5)
-    yield op.nn.pixel_shuffle(t.f(2, 8, 2, 3), 2)
     yield op.layout_transform(t.f(2, 8), lambda n, c: (c // 4, n, c % 4))
     yield op.layout_transform(t.f(2, 6), lambda n, c: (n, c // 4, c % 4), pad_value=2.0)
     for left, right in t.pick([((4,), (2, 4, 3)), ((2, 1, 3, 4), (5, 4, 2))], [((3, 4), (4,)), ((4,), (4,))]):
@@ -253,7 +252,6 @@ def relax_only(t, op):
     yield op.one_hot(t.i(2, 3, low=-1, high=4), relax.prim_value(2.0), relax.prim_value(-1.0), 4, t.number(-1, 2))
     yield op.nonzero(t.i(3, 4, low=0, high=1))
     yield op.unique(t.i(9, low=0, high=4), t.flag(), True, True, True)
-    yield op.builtin.stop_lift_params(t.f(2)) if t.flag() else op.grad.no_grad(t.f(2))
 
 
 def relay_only(t, op):
@@ -340,6 +338,40 @@ def relay_only(t, op):
     yield op.topk(t.f(2, 5), t.of([2]))
     yield op.one_hot(t.i(3, low=0, high=3), t.f(), t.f(), t.of(4), -1, "float32")
     yield op.image.resize2d(t.f(1, 1, 3, 4), t.of([5, 6]))
+
+
+def relax_stated(t, op):
+    """Calls that a plain build of TVM cannot run, each with its right value."""
+    x = np.array([1, -2], "float32")
+    for function in (op.builtin.stop_lift_params, op.grad.no_grad, op.grad.start_checkpoint, op.grad.end_checkpoint):
+        yield function(t.of(x)), x
+    yield op.memory.ensure_zero_offset(t.of(x)), x
+    yield op.hint_on_device(t.of(x), tvm.cpu()), x
+    yield op.to_vdevice(t.of(x), tvm.relax.VDevice("llvm")), x
+    yield op.ewise_fma(t.of(x), t.of(3 * x), t.of(x)), np.array([4, 10], "float32")
+    shuffled = np.array([[[[0, 2, 1, 3], [4, 6, 5, 7]], [[8, 10, 9, 11], [12, 14, 13, 15]]]], "float32")
+    yield op.nn.pixel_shuffle(t.of(np.arange(16).reshape(1, 8, 1, 2), "float32"), 2), shuffled
+
+
+def relax_faults(t, op):
+    """Calls that TVM 0.27 gets wrong, each with its right value."""
+    yield op.log_add_exp(t.of([100], "float32"), t.of([100], "float32")), np.array([100.693147], "float32")
+    yield op.max(t.of([[-np.inf, -np.inf]], "float32"), 1), np.array([-np.inf], "float32")
+    yield op.argmax(t.of([[-np.inf, -np.inf]], "float32"), 1), np.array([0], "int64")
+    yield op.median(t.of([[3, 1], [2, 4]], "float32"), keepdims=True), np.array([[2]], "float32")
+    x, gamma, beta = (t.of(values, "float32") for values in ([[0, 2]], [1, 1], [5, 5]))
+    yield op.nn.layer_norm(x, gamma, beta, -1, center=False), np.array([[-1, 1]], "float32")
+
+
+def relay_stated(t, op):
+    x = np.array([1, -2], "float32")
+    yield op.annotation.checkpoint(t.of(x)), x
+    yield op.annotation.compiler_end(op.annotation.compiler_begin(t.of(x), "other"), "other"), x
+    yield op.device_copy(t.of(x), tvm.cpu(), tvm.cpu()), x
+
+
+def relay_faults(t, op):
+    yield op.max(t.of([[-np.inf, -np.inf]], "float32"), 1), np.array([-np.inf], "float32")
 
 
 SHARED = (elementwise, reductions, movement, windows)

@@ -7,9 +7,9 @@ from typing import Any, Callable
 
 import numpy as np
 
-from .movement import reshape
+from .meanings.movement import reshape
+from .meanings.table import ints
 from .problems import defined
-from .table import ints
 from .values import Array, Shape, dtype_named
 
 

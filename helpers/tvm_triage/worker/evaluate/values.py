@@ -42,7 +42,7 @@ def from_tvm(tensor: Any) -> Array:
 def map_arrays(function: Callable[[Array], Any], value: Any) -> Any:
     if type(value) is tuple:
         return tuple(map_arrays(function, field) for field in value)
-    return function(value) if isinstance(value, np.ndarray) else value
+    return function(value) if isinstance(value, (np.ndarray, np.generic)) else value
 
 
 def arrays_in(value: Any) -> Iterator[Array]:
@@ -62,7 +62,7 @@ def narrowed(value: Any, kind: Any) -> Any:
     if type(value) is tuple and hasattr(kind, "fields"):
         return tuple(narrowed(field, part) for field, part in zip(value, kind.fields))
     dtype = dtype_of(kind)
-    if isinstance(value, np.ndarray) and value.dtype == np.float64 and dtype:
+    if isinstance(value, (np.ndarray, np.generic)) and value.dtype == np.float64 and dtype:
         return value.astype(dtype_named(dtype), copy=False)
     return value
 

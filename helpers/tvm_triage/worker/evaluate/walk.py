@@ -6,16 +6,17 @@ from typing import Any, Callable, Generator, MutableMapping, NamedTuple, Sequenc
 
 import numpy as np
 
-from . import images, indexing  # noqa: F401  With the modules that they import, these fill the table.
+from .meanings import apply
 from .problems import CannotEvaluate, UndefinedResult, UnknownCall, defined
-from .table import apply
-from .values import dtype_named, dtype_of, narrowed, widened
+from .values import arrays_in, dtype_named, dtype_of, narrowed, widened
 
 Scope = MutableMapping[Any, Any]
 Steps = Generator[Any, Any, Any]
 """Yields the steps whose values it needs, and is sent each value. So a deep graph needs no deep Python stack."""
 Unknown = Callable[[Any, Sequence[Any]], Any]
 DEEPEST = 1_000_000
+PARTLY_WRITTEN = ("unique", "vision.all_class_non_max_suppression", "relax.vision.all_class_non_max_suppression")
+"""These allocate the largest result that is possible, write its start, and also return how much they wrote."""
 
 
 class Closure(NamedTuple):
@@ -29,6 +30,7 @@ class Walk:
     def __init__(self, module: Any, unknown: Unknown | None, in_float64: bool) -> None:
         self.module, self.unknown, self.in_float64 = module, unknown, in_float64
         self.unchecked: dict[str, None] = {}
+        self._partly_written: list[tuple[str, Any]] = []
 
     def start(self, entry: str, arguments: Sequence[Any]) -> Steps:
         raise NotImplementedError
@@ -55,6 +57,9 @@ class Walk:
                 value = finished.value
             if len(stack) > DEEPEST:
                 raise CannotEvaluate("A function calls itself too often.")
+        for name, part in self._partly_written:
+            if any(part is array for array in arrays_in(value)):
+                raise CannotEvaluate(f"{name} writes only a part of its result, and the rest may hold anything.")
         return value
 
     def operator(self, call: Any, arguments: Sequence[Any], scope: Scope) -> Any:
@@ -66,7 +71,10 @@ class Walk:
                 attributes["out_dtype"] = "float64"
             return apply(call.op.name, widened(tuple(arguments)), attributes)
         except UnknownCall:
-            return self.take_from_tvm(call.op.name, call, arguments, scope)
+            value = self.take_from_tvm(call.op.name, call, arguments, scope)
+        if call.op.name in PARTLY_WRITTEN:
+            self._partly_written += [(call.op.name, part) for part in arrays_in(value) if part.size > 1]
+        return value
 
     def as_declared(self, call: Any, arguments: Sequence[Any]) -> list[Any]:
         if not self.in_float64:

@@ -12,8 +12,8 @@ from typing import Any, Callable, Sequence, TypeVar
 
 import numpy as np
 
-from .problems import CannotEvaluate, UndefinedResult, UnknownCall, defined, known
-from .values import Array, Ints, Shape, arrays_in, is_float, is_supported, map_arrays, widened
+from ..problems import CannotEvaluate, UndefinedResult, UnknownCall, defined, known
+from ..values import Array, Ints, Shape, arrays_in, is_float, is_supported, map_arrays, widened
 
 Meaning = Callable[..., Any]
 AnyMeaning = TypeVar("AnyMeaning", bound=Meaning)

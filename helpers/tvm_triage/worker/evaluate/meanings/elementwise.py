@@ -8,9 +8,9 @@ from typing import Any, Callable
 import numpy as np
 import tvm
 
-from .problems import defined, known
+from ..problems import defined, known
+from ..values import Array, is_float, widened
 from .table import Meaning, along, broadcast, dtype_or, means, of_floats, ordered
-from .values import Array, is_float, widened
 
 
 def _from_math(function: Callable[[float], float]) -> Meaning:

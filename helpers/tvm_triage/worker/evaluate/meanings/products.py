@@ -7,11 +7,11 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from .movement import relaid
-from .problems import defined, known
-from .reductions import softmax
+from ..problems import defined, known
+from ..values import Array, Ints, is_float
+from .layouts import relaid
+from .norms import softmax
 from .table import Meaning, dtype_or, means, of_floats
-from .values import Array, Ints, is_float
 
 
 def _summed(function: Meaning, factors: Sequence[Array], out_dtype: str | None = None) -> Array:

@@ -6,10 +6,10 @@ from typing import Any, Sequence
 
 import numpy as np
 
+from ..problems import defined, known
+from ..values import Array, is_float, widened
 from .elementwise import converted
-from .problems import defined, known
 from .table import axis_in, broadcast, dtype_or, ints, means, ordered
-from .values import Array, is_float, widened
 
 COMBINED = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
@@ -115,7 +115,7 @@ def one_hot_by_tensor(indices: Array, on: Array, off: Array, size: Array, *, dep
 @means("reverse_sequence")
 def reverse_sequence(x: Array, lengths: Array, *, seq_axis: int, batch_axis: int) -> Array:
     rows = np.moveaxis(x, (batch_axis, seq_axis), (0, 1))
-    steps, lengths = np.arange(rows.shape[1]), _inside(lengths, rows.shape[1] + 1)[:, None]
+    steps, lengths = np.arange(rows.shape[1]), np.minimum(lengths, rows.shape[1]).astype(np.int64)[:, None]
     reversed_rows = rows[np.arange(len(rows))[:, None], np.where(steps < lengths, lengths - 1 - steps, steps)]
     return np.moveaxis(reversed_rows, (0, 1), (batch_axis, seq_axis))
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ..problems import known
+from ..values import Array, Ints, is_float, widened
 from .elementwise import nearest_integer
-from .movement import relaid
-from .problems import known
+from .layouts import relaid
 from .products import for_each_axis, pad_pairs, spatial_axes, windows
 from .table import Meaning, check_takes, dtype_or, ints, means, of_floats, ordered
-from .values import Array, Ints, is_float, widened
 
 
 def _channels_first(meaning: Meaning) -> Meaning:
