@@ -140,11 +140,16 @@ def _compared(
             return Replayed(case, outcome, notes_on(record, start), failure.line)
         elif is_tighter and start.is_module and not is_required:
             return only_rounding(failure)
-        elif is_as_written and not case.model.unchecked_nodes():
-            return NotTvms(f"finds two arrays different, but TVM's result matches {case.model.reference_name}.")
-        elif not start.is_scheduled:  # Else the schedule may be at fault.
-            return not_searched(replace(failure, message=outcome.message), MADE_WRONG.format(case.model.reference_name))
+        elif answer := _of_right_build(replace(failure, message=outcome.message), case, start, is_as_written):
+            return answer
     return outcome
+
+
+def _of_right_build(failure: ScriptFailure, case: Case, start: Start, is_as_written: bool) -> Answer | None:
+    """Return None if a schedule may be at fault."""
+    if is_as_written and not case.model.unchecked_nodes():
+        return NotTvms(f"finds two arrays different, but TVM's result matches {case.model.reference_name}.")
+    return None if start.is_scheduled else not_searched(failure, MADE_WRONG.format(case.model.reference_name))
 
 
 def _has_another_dtype(case: Case, right: dict[str, Value], outcome: Outcome) -> bool:

@@ -151,7 +151,7 @@ def _values(wrong: Difference) -> tuple[str, str]:
 
 def _neighbours(finding: Finding) -> Iterator[str]:
     if rows := finding.trigger.rows if finding.trigger else ():
-        table = [("Changed", "Fails", "Passes", "Fails in another way"), ("---",) * 4]
+        table: list[tuple[str, ...]] = [("Changed", "Fails", "Passes", "Fails in another way"), ("---",) * 4]
         for row in rows:
             cells = ((row.aspect,), row.fails, row.passes, row.fails_otherwise)
             table.append(tuple("; ".join(map(plain, cell)) for cell in cells))

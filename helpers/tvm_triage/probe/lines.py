@@ -6,8 +6,8 @@ from pathlib import Path
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.prober import compile_job, worker_of
 from tvm_triage.probe.replay import Replay
-from tvm_triage.probe.trace import SEQUENCES
 from tvm_triage.runtime.jobs import run_job
+from tvm_triage.worker.level_messages import SEQUENCES
 from tvm_triage.worker.line_messages import Crashed, Installed, LineRan, ReturnedItsCall, WatchLines
 from tvm_triage.worker.protocol import NodeBegan, Step
 

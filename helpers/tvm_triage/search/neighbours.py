@@ -186,7 +186,7 @@ class NeighbourSearch:
         while groups and self._left:
             if not (group := groups.pop(0)):
                 continue
-            joined, members, rest = group[0], group[:1], []
+            joined, members, rest = group[0], group[:1], group[:0]
             for single in group[1:]:
                 more = self._joined(joined, single.changes[0][0]) if len(members) < MOST_TOGETHER else None
                 joined = more or joined

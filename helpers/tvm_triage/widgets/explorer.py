@@ -44,19 +44,7 @@ class Explorer(Panel):
         go_on: Callable[..., object] | None = None,
     ) -> None:
         super().__init__()
-        self._diagnosis, self._state = diagnosis, state
-        self._builders: Callable[[], dict[str, Callable[[], ui.Widget]]] = lambda: {
-            "Graph": lambda: GraphTab(diagnosis, state, self.finding, self.selection),
-            "Netron": lambda: NetronTab(diagnosis, outline, self.finding, self.selection),
-            **({"Levels": lambda: levels_tab(self.finding)} if any(f.levels for f in diagnosis.findings) else {}),
-            "Passes": self._passes,
-            "Numerics": self._numerics,
-            "Source": lambda: source_tab(self.finding),
-            "Log": self._log,
-            "Remedies": self._remedies,
-        }
-        if any(finding.trigger for finding in diagnosis.findings):
-            self._builders["Trigger"] = self._trigger
+        self._diagnosis, self._state, self._outline = diagnosis, state, outline
         self._verdict, self._selected = html(), html()
         self.search, self._searched = SearchBox(self, self.find), ""
         self._bundles: dict[int, ui.Widget] = {}
@@ -85,6 +73,21 @@ class Explorer(Panel):
         findings, build = self._diagnosis.findings, self._diagnosis.build
         labels = (f"{verdict.failure(found, build)} {one_line(', '.join(found.culprits), 50)}" for found in findings)
         return [(f"Finding {index + 1} of {len(findings)}: {label}", index) for index, label in enumerate(labels)]
+
+    def _builders(self) -> dict[str, Callable[[], ui.Widget]]:
+        """Return the title of each tab, and the function that builds it."""
+        diagnosis, findings = self._diagnosis, self._diagnosis.findings
+        return {
+            "Graph": lambda: GraphTab(diagnosis, self._state, self.finding, self.selection),
+            "Netron": lambda: NetronTab(diagnosis, self._outline, self.finding, self.selection),
+            **({"Trigger": self._trigger} if any(finding.trigger for finding in findings) else {}),
+            **({"Levels": lambda: levels_tab(self.finding)} if any(finding.levels for finding in findings) else {}),
+            "Passes": self._passes,
+            "Numerics": self._numerics,
+            "Source": lambda: source_tab(self.finding),
+            "Log": self._log,
+            "Remedies": self._remedies,
+        }
 
     def _make_tabs(self) -> None:
         """A search that goes on can find what a further tab shows."""

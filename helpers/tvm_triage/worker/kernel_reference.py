@@ -70,6 +70,6 @@ def _arguments(source: ModelSource, inputs: dict[str, Value]) -> list[Value]:
     """An output that is no input starts as zeros, as it does in the recipe."""
     given = [inputs[name] for name in source.inputs]
     return [
-        np.zeros(a.tensor.shape, dtype_named(str(a.tensor.dtype))) if a.input is None else given[a.input]  # type: ignore[arg-type]
+        np.zeros(a.tensor.shape, dtype_named(str(a.tensor.dtype))) if a.input is None else given[a.input]
         for a in source.arguments
     ]

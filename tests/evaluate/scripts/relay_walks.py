@@ -42,7 +42,9 @@ def check_a_deep_graph_with_shared_nodes():
 
 def check_lists_references_and_tuples():
     text = """type List { Cons(float32, List[]), Nil }
-    def @total(%list: List[]) -> float32 { match (%list) { Cons(%head, %rest) => add(%head, @total(%rest)), Nil => 0f } }
+    def @total(%list: List[]) -> float32 {
+        match (%list) { Cons(%head, %rest) => add(%head, @total(%rest)), Nil => 0f }
+    }
     def @main(%pair: (float32, float32)) {
         let %cell = ref(%pair.0);
         let %before = ref_read(%cell);

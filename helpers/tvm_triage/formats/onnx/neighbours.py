@@ -52,7 +52,8 @@ class _Nodes:
 
     @cached_property
     def sketch(self) -> Sketch:
-        model, operands = self._source, {}
+        model = self._source
+        operands: dict[str, Operand] = {}
         graph, quotable = model.graph, model.anonymiser.setting_values()
         made = {tensor for node in self._nodes for tensor in node.outputs}
         inner = {v.name for body in [*all_graphs(model.proto.graph)][1:] for v in (*body.input, *body.initializer)}

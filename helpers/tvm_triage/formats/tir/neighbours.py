@@ -117,7 +117,8 @@ def _numbers(definition: ast.FunctionDef) -> list[tuple[ast.Constant, str]]:
         for node in ast.walk(store):
             sides = [node.left, node.right] if isinstance(node, ast.BinOp) else getattr(node, "comparators", [])
             for side in sides:
-                number = side.args[0] if syntax.SCALAR_TYPE.fullmatch(called(side)) and side.args else side
+                is_cast = isinstance(side, ast.Call) and syntax.SCALAR_TYPE.fullmatch(called(side))
+                number = next(iter(getattr(side, "args", ())), side) if is_cast else side
                 if isinstance(number, ast.Constant) and type(number.value) in (int, float):
                     noun = NOUNS.get(type(node.op), "constant") if isinstance(node, ast.BinOp) else "bound"
                     found.append((number, noun if side is sides[-1] or noun == "factor" else "constant"))

@@ -7,11 +7,26 @@ from collections.abc import Callable, Mapping
 from tvm_triage.formats.tir.syntax import SCALAR_TYPE, called
 
 FUNCTIONS: dict[str, Callable[..., int]] = {
-    **{"Add": operator.add, "Sub": operator.sub, "Mult": operator.mul, "FloorDiv": operator.floordiv},
-    **{"Mod": operator.mod, "USub": operator.neg, "min": min, "max": max, "shift_left": operator.lshift},
-    **{"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": operator.ge, "Eq": operator.eq},
-    **dict.fromkeys(("if_then_else", "Select"), lambda condition, a, b: a if condition else b),
-    **{"NotEq": operator.ne, "shift_right": operator.rshift, "floordiv": operator.floordiv, "floormod": operator.mod},
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mult": operator.mul,
+    "FloorDiv": operator.floordiv,
+    "Mod": operator.mod,
+    "USub": operator.neg,
+    "Lt": operator.lt,
+    "LtE": operator.le,
+    "Gt": operator.gt,
+    "GtE": operator.ge,
+    "Eq": operator.eq,
+    "NotEq": operator.ne,
+    "min": min,
+    "max": max,
+    "floordiv": operator.floordiv,
+    "floormod": operator.mod,
+    "shift_left": operator.lshift,
+    "shift_right": operator.rshift,
+    "if_then_else": lambda condition, a, b: a if condition else b,
+    "Select": lambda condition, a, b: a if condition else b,
 }
 
 

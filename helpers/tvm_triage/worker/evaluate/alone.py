@@ -38,7 +38,8 @@ def run_relax_call(module: Any, call: Any, arguments: Sequence[Any], types: Sequ
 
     from ..frontends.relax_types import TensorType
 
-    builder, inputs = relax.BlockBuilder(), {}
+    builder = relax.BlockBuilder()
+    inputs: dict[Any, Any] = {}
 
     def stand_in(value: Any, expr: Any) -> Any:
         if isinstance(expr, relax.GlobalVar):
@@ -76,7 +77,7 @@ def run_relax(module: Any, arrays: Sequence[Any]) -> Any:
 def run_relay_call(call: Any, arguments: Sequence[Any]) -> Any:
     from tvm import relay
 
-    inputs = {}
+    inputs: dict[Any, Any] = {}
 
     def stand_in(value: Any, expr: Any = None) -> Any:
         if isinstance(expr, relay.Constant):

@@ -78,8 +78,8 @@ class History:
         outer = self.notebook if frame.f_globals is self.notebook.values else Scope(frame.f_globals)
         scope = Scope(dict(frame.f_locals), outer, frozenset(code.co_varnames + code.co_cellvars + code.co_freevars))
         if call := self.call_of(frame):
-            for name, node in _arguments(call, frame):
-                self.give(name, node, scope)
+            for name, argument in _arguments(call, frame):
+                self.give(name, argument, scope)
         self.scope, self.source, self.current = scope, _source_of(frame), None
         for node in ast.walk(_parsed(self.source)):
             if isinstance(node, ast.FunctionDef) and (node.name, first_line(node)) == (
@@ -176,14 +176,14 @@ class History:
         if isinstance(self.current, (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Return, ast.Expr)):
             text = self.current.value and self.expression(self.current.value)
         else:
-            text = isinstance(self.current, ast.Assert) and text_of(self.current, self.source)
+            text = text_of(self.current, self.source) if isinstance(self.current, ast.Assert) else None
         return Statement(text, self.scope, self.contexts, self.line) if text else None
 
     def from_frame(self, frame: FrameType) -> Statement | None:
         """Write a call of this frame's function from its variables alone. This needs none of the user's source."""
         code, values = frame.f_code, frame.f_locals
         names = [name for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if name in values]
-        function = frame.f_globals.get(code.co_name) if names[:1] != ["self"] else values[names.pop(0)]
+        function: Any = frame.f_globals.get(code.co_name) if names[:1] != ["self"] else values[names.pop(0)]
         if code.co_name != "__call__" and getattr(function, "__code__", None) is not code:
             return None
         defaults = inspect.signature(function).parameters

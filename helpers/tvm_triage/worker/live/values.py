@@ -98,10 +98,11 @@ class Saver(pickle.Pickler):
         return self._of_tvm(value, classes) if is_tvms(value) else None
 
     def _own_name(self, value: Any) -> tuple[Any, ...]:
-        if self._namespace.get(value.__qualname__) is not value:
-            raise CannotHandOver(value.__qualname__)
-        self.names.append(value.__qualname__)
-        return "own", value.__qualname__
+        name = value.__qualname__
+        if self._namespace.get(name) is not value:
+            raise CannotHandOver(name)
+        self.names.append(name)
+        return "own", name
 
     def _of_tvm(self, value: Any, classes: set[tuple[str, str]]) -> tuple[Any, ...]:
         if is_ir(value):

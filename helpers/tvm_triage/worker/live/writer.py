@@ -265,8 +265,8 @@ def _import_of(name: str, value: Any) -> str | None:
     if inspect.ismodule(value):
         return f"import {name}" if name == value.__name__ else f"import {value.__name__} as {name}"
     home = getattr(value, "__module__", None) if inspect.isclass(value) or inspect.isroutine(value) else None
-    if home and home != "__main__" and getattr(sys.modules.get(home), value.__name__, None) is value:
-        return f"from {home} import {value.__name__} as {name}"
+    if home and home != "__main__" and getattr(sys.modules.get(home), own_name := value.__name__, None) is value:
+        return f"from {home} import {own_name} as {name}"
     return None
 
 

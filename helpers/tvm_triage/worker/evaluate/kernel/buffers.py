@@ -77,7 +77,8 @@ class View:
         times = np.broadcast_to(rows.time + machine.now, inside.shape)
         if self.memory.is_ever_written:
             machine.use(self.memory, place.elements[inside], times[inside], is_write=False)
-        data, flaws = (array if array is None else array.take(place.elements) for array in self.memory.arrays[:2])
+        stored: list[Any] = [array if array is None else array.take(place.elements) for array in self.memory.arrays[:2]]
+        data, flaws = stored
         if flaws is not None and not flaws.any():
             flaws = None
         if flaws is not None and (unwritten := flaws == UNWRITTEN).any():

@@ -32,8 +32,15 @@ def _fixed_point_product(x: Array, y: Array, q: Array, shift: Array) -> Array:
 
 
 ARITHMETIC: Table = {
-    **{"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": _truncated_division, "sqrt": np.sqrt},
-    **{"Mod": np.fmod, "fmod": np.fmod, "FloorMod": np.mod, "fma": lambda a, b, c: a * b + c},
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Mul": np.multiply,
+    "Div": _truncated_division,
+    "Mod": np.fmod,
+    "fmod": np.fmod,
+    "FloorMod": np.mod,
+    "sqrt": np.sqrt,
+    "fma": lambda a, b, c: a * b + c,
     "FloorDiv": lambda a, b: np.floor(a / b) if a.dtype.kind == "f" else a // b,
     "ldexp": lambda a, b: a * np.exp2(b.astype("float64")),
 }
@@ -80,11 +87,21 @@ def _overflows(function: Callable[..., Array]) -> Callable[..., Array]:
     return is_open
 
 
+def _bad_shift(a: Array, b: Array) -> Any:
+    return (b < 0) | (b >= 8 * a.itemsize)
+
+
 IS_OPEN: Table = {
-    **dict.fromkeys(("Div", "Mod", "FloorDiv", "FloorMod"), _bad_division),
-    **dict.fromkeys(("LShift", "RShift"), lambda a, b: (b < 0) | (b >= 8 * a.itemsize)),
+    "Div": _bad_division,
+    "Mod": _bad_division,
+    "FloorDiv": _bad_division,
+    "FloorMod": _bad_division,
+    "LShift": _bad_shift,
+    "RShift": _bad_shift,
     **{name: _overflows(ARITHMETIC[name]) for name in ("Add", "Sub", "Mul")},
-    **{"Min": _has_nan, "Max": _has_nan, "clz": lambda a: a == 0},
+    "Min": _has_nan,
+    "Max": _has_nan,
+    "clz": lambda a: a == 0,
     "round": lambda a: np.abs(a.astype("float64")) % 2 == 0.5,  # Versions and targets differ on halves.
 }
 

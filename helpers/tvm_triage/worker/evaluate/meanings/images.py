@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 
@@ -100,7 +100,7 @@ def _sources(old: int, new: int, mode: str, dtype: Any) -> Array:
 
 
 def _nearest(old: int, new: int, mode: str, rounding: str) -> Array:
-    rules = {
+    rules: dict[str, Callable[[Array], Array]] = {
         "floor": lambda x: np.floor(x + x.dtype.type(1e-5)),
         "ceil": lambda x: np.ceil(x - x.dtype.type(1e-5)),
         "round": nearest_integer,
@@ -187,7 +187,8 @@ def grid_sample(x: Array, grid: Array, *, method: str, layout: str, padding_mode
             choices.append([(np.rint(places), 1.0)])
         else:
             choices.append([(np.floor(places), 1 - places % 1), (np.floor(places) + 1, places % 1)])
-    batch, result = np.arange(len(x)).reshape(-1, *[1] * len(sizes)), 0
+    batch = np.arange(len(x)).reshape(-1, *[1] * len(sizes))
+    result: Any = 0
     for corner in itertools.product(*choices):
         weight, index = 1, [batch]
         for (place, share), size in zip(corner, sizes):

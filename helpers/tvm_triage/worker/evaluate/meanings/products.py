@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Sequence
+from typing import Any, Iterable, Sequence
 
 import numpy as np
 
@@ -85,12 +85,18 @@ def pad_pairs(padding: Ints, rank: int) -> list[tuple[int, int]]:
     return list(zip(widths[:rank], widths[rank:]))
 
 
+def _last_axes(x: Array, parts: Iterable[Any]) -> Array:
+    """Return a view that has these parts of the last axes."""
+    index: Any = (..., *parts)
+    return x[index]
+
+
 def windows(x: Array, sizes: Ints, strides: Ints, dilation: Ints) -> Array:
     """Return a view whose last axes are the places of a window, and then the elements in it."""
     spans = [(size - 1) * step + 1 for size, step in zip(sizes, dilation)]
     defined(all(span <= size for span, size in zip(spans[::-1], x.shape[::-1])), "The window is larger than the input.")
-    view = np.lib.stride_tricks.sliding_window_view(x, spans, tuple(range(-len(sizes), 0)))  # type: ignore[call-overload]
-    return view[(..., *(slice(None, None, step) for step in (*strides, *dilation)))]
+    view = np.lib.stride_tricks.sliding_window_view(x, spans, tuple(range(-len(sizes), 0)))
+    return _last_axes(view, (slice(None, None, step) for step in (*strides, *dilation)))
 
 
 def _mixed(weights: Array, x: Array) -> Array:
@@ -120,8 +126,8 @@ def _backward(x: Array, w: Array, strides: Ints, dilation: Ints, pads: Any, grou
         places = (
             slice(k * step, k * step + far, stride) for k, step, far, stride in zip(tap, dilation, reach, strides)
         )
-        result[(..., *places)] += _mixed(grouped[(..., *tap)], x)
-    return result[(..., *(slice(before, size - after) for (before, after), size in zip(pads, sizes)))]
+        _last_axes(result, places)[...] += _mixed(_last_axes(grouped, tap), x)
+    return _last_axes(result, (slice(before, size - after) for (before, after), size in zip(pads, sizes)))
 
 
 @means(
@@ -150,10 +156,10 @@ def convolution(
     how = for_each_axis(strides, rank), for_each_axis(dilation, rank), pad_pairs(padding, rank), groups
     x = relaid(x, data_layout, f"NC{space}")
     if output_padding is None:
-        result = _summed(lambda *pair: _forward(*pair, *how), (x, relaid(w, kernel_layout, f"OI{space}")), out_dtype)
+        result = _summed(lambda a, b: _forward(a, b, *how), (x, relaid(w, kernel_layout, f"OI{space}")), out_dtype)
     else:
         known(not kernel_layout.startswith("OI"))  # In some versions of Relay this means IO.
         extra = for_each_axis(output_padding, rank)
         w = relaid(w, kernel_layout, f"IO{space}")
-        result = _summed(lambda *pair: _backward(*pair, *how, extra), (x, w), out_dtype)
+        result = _summed(lambda a, b: _backward(a, b, *how, extra), (x, w), out_dtype)
     return relaid(result, f"NC{space}", out_layout or data_layout)
