@@ -18,7 +18,7 @@ WIDGET = "application/vnd.jupyter.widget-view+json"
 RUN_THE_CELL = "This is interactive: run the cell to use it."
 REPEAT = "repeat"
 KERNEL = {"name": "tvm-triage-lessons", "display_name": "Python 3 (tvm-triage lessons)", "language": "python"}
-RUNS_A_SCRIPT = ("tt.run(", "%%triage")
+RUNS_A_SCRIPT = ("tt.run(", "%triage")
 # The notebook's own imports must not find this folder.
 SHARE_JOBS = f"""import sys
 sys.path.append({str(Path(__file__).parent)!r})
@@ -38,6 +38,11 @@ def read(path):
     return nbformat.read(path, as_version=4)
 
 
+def is_meant_to_fail(cell):
+    """Jupyter goes on after a cell with this tag. It stands for the reader's own TVM code."""
+    return "raises-exception" in cell.metadata.get("tags", ())
+
+
 def without_results(notebook):
     """Clear the committed outputs and counts, so that a cell that is not run cannot pass for one that was."""
     for cell in notebook.cells:
@@ -52,7 +57,7 @@ def with_each_cell_twice(notebook):
     for cell in notebook.cells:
         cells.append(cell)
         if cell.cell_type == "code":
-            cells.append(nbformat.v4.new_code_cell(cell.source, metadata={REPEAT: True}))
+            cells.append(nbformat.v4.new_code_cell(cell.source, metadata={**cell.metadata, REPEAT: True}))
     notebook.cells = cells
     return notebook
 
@@ -90,6 +95,8 @@ def execute(path, folder):
             resources={"metadata": {"path": str(folder)}},
         ).execute()
     for cell in notebook.cells:
+        if is_meant_to_fail(cell) and not any(output.output_type == "error" for output in cell.outputs):
+            raise RuntimeError(f"A cell of {path.name} is meant to fail, and does not:\n{cell.source}")
         if any(call in cell.source for call in RUNS_A_SCRIPT):  # The script's own traceback is passed on.
             continue
         # One raised in a thread, or in some displays, does not fail its cell, and tidying would hide it.
@@ -106,7 +113,7 @@ def tidy(notebook):
     for cell in notebook.cells:
         cell.metadata.pop("execution", None)
         if cell.cell_type == "code":
-            cell.outputs = [_without_widget(output) for output in cell.outputs if _is_kept(output)]
+            cell.outputs = [_portable(output) for output in cell.outputs if _is_kept(output)]
     return notebook
 
 
@@ -115,7 +122,10 @@ def _is_kept(output):
     return output.get("name") != "stderr" and output.get("data") != {}
 
 
-def _without_widget(output):
+def _portable(output):
+    """A traceback holds the paths of this machine, and a widget needs a kernel."""
+    if output.output_type == "error":
+        output.traceback = [f"{output.ename}: {output.evalue}"]
     if WIDGET in output.get("data", {}):
         return nbformat.v4.new_output("display_data", {"text/plain": RUN_THE_CELL})
     return output

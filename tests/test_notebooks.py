@@ -13,7 +13,18 @@ import pytest
 from IPython.core.inputtransformer2 import TransformerManager
 from nbclient.exceptions import CellExecutionError
 
-from notebook_runner import NOTEBOOKS, OUTPUT, RUN_THE_CELL, WIDGET, all_notebooks, execute, read, tidy, working_folder
+from notebook_runner import (
+    NOTEBOOKS,
+    OUTPUT,
+    RUN_THE_CELL,
+    WIDGET,
+    all_notebooks,
+    execute,
+    is_meant_to_fail,
+    read,
+    tidy,
+    working_folder,
+)
 
 MAX_CELL_LINES = 10
 MACHINE_PATH = re.compile(r"(?<![\w./~-])(/(home|Users|root|work|tmp|private|var/folders)/|[A-Z]:\\+Users)")
@@ -48,9 +59,9 @@ def files_linked_from(path, text):
     return {(path.parent / link).resolve() for link in links_in(text)}
 
 
-def syntax_of(path):
+def syntax_of(path, keeps=lambda cell: True):
     """The body of a cell magic is the reader's script, and becomes a string here."""
-    sources = [TransformerManager().transform_cell(cell.source) for cell in cells_of(path, "code")]
+    sources = [TransformerManager().transform_cell(cell.source) for cell in cells_of(path, "code") if keeps(cell)]
     return [node for source in sources for node in ast.walk(ast.parse(source))]
 
 
@@ -64,7 +75,9 @@ def names_set_by(cell):
 
 def readable_text(output):
     data = {kind: value for kind, value in output.get("data", {}).items() if not kind.startswith("image/")}
-    return re.sub(r"base64,[\w+/=]+", "", json.dumps([data, output.get("text")]).replace("\\n", " "))
+    return re.sub(
+        r"base64,[\w+/=]+", "", json.dumps([data, output.get("text"), output.get("traceback")]).replace("\\n", " ")
+    )
 
 
 every_notebook = pytest.mark.parametrize("path", all_notebooks(), ids=name_of)
@@ -110,7 +123,7 @@ def test_holds_no_error_widget_or_path_of_a_machine(path):
     for cell in read(path).cells:
         assert not MACHINE_PATH.search(cell.source)
         for output in cell.get("outputs", ()):
-            assert output.output_type != "error"
+            assert output.output_type != "error" or is_meant_to_fail(cell)
             assert not MACHINE_PATH.search(readable_text(output)), cell.source
 
 
@@ -135,8 +148,9 @@ def test_no_name_is_set_in_two_cells(path):
 
 @every_notebook
 def test_uses_only_the_public_package(path):
-    imported = [alias.name for node in syntax_of(path) if isinstance(node, ast.Import) for alias in node.names]
-    imported += [node.module for node in syntax_of(path) if isinstance(node, ast.ImportFrom)]
+    nodes = syntax_of(path, lambda cell: not is_meant_to_fail(cell))
+    imported = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    imported += [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
     assert "tvm_triage" in imported
     assert [name for name in imported if re.match(r"tvm_triage\.|tvm\b|onnxruntime\b", name)] == []
 

@@ -30,9 +30,12 @@ def find_browser():
     return next(filter(None, map(shutil.which, _BROWSERS)), None)
 
 
-def write_notebook(path, *sources):
+def write_notebook(path, *sources, failing=(), kernel_name="python3"):
+    """The cells whose numbers are in `failing` do not stop the others."""
     cells = [nbformat.v4.new_code_cell(source) for source in sources]
-    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    for index in failing:
+        cells[index].metadata.tags = ["raises-exception"]
+    kernel = {"name": kernel_name, "display_name": "Python 3", "language": "python"}
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
 
 
@@ -54,13 +57,13 @@ class Lab:
         self.page.evaluate("window.jupyterapp.restored.then(() => window.jupyterapp.shell.collapseLeft())")
         self.page.wait_for_selector("#jupyterlab-splash", state="detached")
 
-    def run_all(self):
+    def run_all(self, errors_expected=0):
         self.page.wait_for_function(
             "window.jupyterapp.shell.currentWidget.sessionContext.session?.kernel?.connectionStatus === 'connected'"
         )
         self.command("notebook:run-all-cells")
         errors = self.page.locator(f"{_CELLS} [data-mime-type='application/vnd.jupyter.stderr']", has_text="Traceback")
-        assert not errors.count(), errors.first.inner_text()
+        assert errors.count() == errors_expected, errors.all_inner_texts()
 
     def set_theme(self, theme):
         self.command("apputils:change-theme", theme=f"JupyterLab {theme.title()}")
@@ -85,9 +88,10 @@ class Lab:
 
 
 @contextmanager
-def open_lab(folder, theme="light", width=1280, height=1400, scale=1):
+def open_lab(folder, theme="light", width=1280, height=1400, scale=1, kernels=None):
+    """`kernels` is a folder with the specs of further kernels."""
     expect.set_options(timeout=TIMEOUT_MS)
-    with _server(Path(folder), theme) as (url, token), sync_playwright() as playwright:
+    with _server(Path(folder), theme, kernels) as (url, token), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_browser())
         try:
             # An emulated colour scheme would override the one that a frame takes from the notebook's theme.
@@ -99,11 +103,14 @@ def open_lab(folder, theme="light", width=1280, height=1400, scale=1):
 
 
 @contextmanager
-def _server(folder, theme):
+def _server(folder, theme, kernels):
     token = secrets.token_hex(16)
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
         _write_settings(home / "settings", theme)
+        if kernels:
+            (home / "DATA_DIR").mkdir()
+            (home / "DATA_DIR" / "kernels").symlink_to(kernels)
         places = ("CONFIG_DIR", "DATA_DIR", "RUNTIME_DIR")
         env = os.environ | {f"JUPYTER_{place}": str(home / place) for place in places}
         env |= {"JUPYTERLAB_SETTINGS_DIR": str(home / "settings"), "JUPYTERLAB_WORKSPACES_DIR": str(home / "spaces")}

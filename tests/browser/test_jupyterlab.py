@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 import tvm_triage as tt
 from browser.lab import find_browser, open_lab, write_notebook
+from live.kernels import old_spec, own_spec, write_spec
 from support import DATA, model_of
 from tvm_triage.views.logs import show_log
 from tvm_triage.views.passes import show_diff, show_trace
@@ -28,8 +29,13 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def running_lab(folder):
-    with open_lab(folder) as lab:
+def kernels(tmp_path_factory):
+    return tmp_path_factory.mktemp("kernels")
+
+
+@pytest.fixture(scope="module")
+def running_lab(folder, kernels):
+    with open_lab(folder, kernels=kernels) as lab:
         yield lab
 
 
@@ -92,6 +98,29 @@ def test_from_an_upload_to_the_bundle(lab, folder):
     with zipfile.ZipFile(download.value.path()) as bundle:
         assert {"repro.py", "issue.md", "report.html"} <= {name.rpartition("/")[2] for name in bundle.namelist()}
     expect(bench.locator(".tt-alert:visible")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("backend", "call"),
+    [
+        ("relax", "tvm.compile(frontend.from_onnx(model), 'llvm')"),
+        pytest.param("relay", "tvm.relay.build(frontend.from_onnx(model)[0], 'llvm')", marks=pytest.mark.relay),
+    ],
+    ids=["relax", "relay"],
+)
+def test_from_a_failed_cell_to_the_highlighted_node(lab, folder, kernels, pytestconfig, backend, call):
+    spec = own_spec() if backend == "relax" else old_spec("relay", pytestconfig.cache.mkdir("old-kernel"))
+    write_spec(kernels, backend, spec)
+    onnx.save(half_precision_atan(), folder / "half.onnx")
+    start = f"import onnx, tvm\nimport tvm.{backend}.frontend.onnx as frontend\nmodel = onnx.load('half.onnx')"
+    cells = start, call, "%load_ext tvm_triage\n%triage --quick"
+    write_notebook(folder / f"{backend}.ipynb", *cells, failing=[1], kernel_name=backend)
+    lab.open(f"{backend}.ipynb")
+    lab.run_all(errors_expected=1)
+
+    picture = lab.output(2).locator("img").first
+    expect(picture).to_be_visible()
+    expect(picture).to_have_attribute("alt", re.compile(r"nodes; angle \(Atan\): culprit$"))
 
 
 def test_netron_enters_a_body_and_names_stay_text(lab, folder):
