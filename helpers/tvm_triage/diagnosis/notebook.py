@@ -50,6 +50,6 @@ def from_the_text(error: LiveError, toolchain: str) -> Diagnosis:
     failure = ScriptFailure("error", key_lines(text), error.line, error_text=text)
     finding = not_searched(failure, f"{error.gap or OTHER_RESULT}\nSo no node was searched for.")
     found, build = identify(toolchain), Build(toolchain, error.target or Build.target)
-    diagnosis = Diagnosis("the cell", Graph((), {}, (), ()), build, found, None, "failed", "built")
+    diagnosis = Diagnosis("The cell", Graph((), {}, (), ()), build, found, None, "failed", "built")
     diagnosis.findings, diagnosis.is_of_script = [finding], True
     return diagnosis

@@ -98,7 +98,7 @@ def read_module(name: str, arguments: Sequence[object] = (), cwd: PathLike | Non
 def from_notebook(written: Written, error: LiveError | None = None) -> Script:
     script = script_at(Path(written.path), (), Path.cwd(), Path.cwd())
     generates_ir = script.generates_ir or 0 in written.lines  # We do not see how a carried module was made.
-    return replace(script, name="the cell", written=written, error=error, generates_ir=generates_ir)
+    return replace(script, name="The cell", written=written, error=error, generates_ir=generates_ir)
 
 
 def script_at(

@@ -107,9 +107,10 @@ def said_by(error: BaseException) -> str:
 
 
 def key_of(error: BaseException) -> str:
-    """Return a text that is equal when one error is raised in two processes. TVM's counters and sets differ there."""
+    """Return a text that is equal for one error in two processes, where counters, sets and C++ frames may differ."""
     numbers = r"0x[\da-f]+" if isinstance(error, AssertionError) else r"0x[\da-f]+|\d+"
-    words = re.findall(r"\w+", re.sub(numbers, "", str(error)))
+    without_cpp_frames = re.sub(r"(?m)^ +\d+: .*", "", str(error))
+    words = re.findall(r"\w+", re.sub(numbers, "", without_cpp_frames))
     return " ".join([type(error).__name__, *sorted(words[-KEY_WORDS:])])
 
 
