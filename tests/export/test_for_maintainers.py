@@ -11,6 +11,7 @@ import pytest
 import tvm_triage as tt
 from support import model_of
 from tvm_triage.export.regression import indented
+from tvm_triage.probe.prober import Prober
 
 
 def test_code_is_indented_without_a_change_to_its_strings():
@@ -48,3 +49,23 @@ def test_one_pass_fails_alone_and_the_test_passes_once_that_pass_is_mended(tmp_p
     assert bisect("--build", "true", "--find-fix") == 1
     ran = subprocess.run([sys.executable, "-m", "pytest", "bug"], cwd=tmp_path, capture_output=True, text=True)
     assert "1 passed" in ran.stdout
+
+
+@pytest.mark.tvm
+def test_a_result_that_is_never_written_is_wrong_in_each_run():
+    """With an inner size of 0 the loop never runs, and new memory often holds the zeros that would be right."""
+    model = model_of("g (float[4, 0] a, float[0, 6] b) => (float[4, 6] y) { y = MatMul(a, b) }")
+    case = tt.Case(model)._case.with_build(fills_memory=True)
+    assert {Prober()(case, cold=cold).symptom for cold in (False, True)} == {"mismatch"}
+
+
+@pytest.mark.tvm
+def test_small_constants_of_relax_are_written_as_numbers():
+    text = """@R.function
+def main(x: R.Tensor((2,), "float16")):
+    a = R.add(x, R.const([0.1, -3], "float16"))
+    y = R.atan(a)
+    return y
+"""
+    (written,) = tt.Case(text)._case.model.bundle_files().values()
+    assert b'R.const([0.1, -3.0], "float16")' in written and b"metadata" not in written

@@ -8,6 +8,7 @@ import pytest
 import tvm_triage as tt
 from support import model_of
 from tvm_triage.formats.changes.settings import other_values
+from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.prober import Prober
 from tvm_triage.search.neighbours import NeighbourSearch
 from tvm_triage.search.oracle import Failing
@@ -68,6 +69,23 @@ def test_another_failure_is_no_pass_and_no_proof_that_an_operator_never_works():
     assert "never" not in str(trigger) and not any(
         row.aspect == "which inputs are constants" for row in trigger.conditions
     )
+
+
+@pytest.mark.tvm
+@pytest.mark.parametrize(
+    ("signature", "node", "name", "shape"),
+    [
+        ("float[1, 2, 4] x, float[3, 2, 2] w", "Conv(x, w)", "B", (3,)),
+        ("float[2, 3, 4] x, float[4] w", "LayerNormalization(x, w)", "B", (4,)),
+        ("float[2, 4] x, float[4, 3] w", "Gemm(x, w)", "C", ()),
+    ],
+)
+def test_an_optional_input_that_the_node_lacks_is_given_in_a_valid_shape(signature, node, name, shape):
+    case = tt.Case(model_of(f"g ({signature}) => (float[] y) {{ y = {node} }}"))._case
+    search = NeighbourSearch(Prober(), Failing(case.nodes, case, Outcome()))
+    neighbour = next(search._next_of([a for a in search._aspects if a.name == f"the optional input {name}"]))
+    model = neighbour.case.model
+    assert model.value(model.graph.nodes[0].inputs[2]).shape == shape
 
 
 @pytest.mark.tvm

@@ -15,6 +15,13 @@ from tvm_triage.worker.target_messages import TargetFacts
 
 PASS_NAMES_IN_LOG = "ir/transform.cc=0"
 PLAIN_LLVM = TargetFacts()
+FILL_MEMORY = Code(
+    ("import contextlib", "import ctypes"),
+    (
+        "with contextlib.suppress(Exception):  # glibc then fills new memory, so a result is never right by chance.",
+        "    ctypes.CDLL(None).mallopt(-6, 0xBD)  # M_PERTURB",
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -115,6 +122,7 @@ class TvmBackend(Backend):
     def recipe(self, build: Build, importer: Importer, facts: TargetFacts = PLAIN_LLVM) -> Recipe:
         build = self._as_usual(replace(build, executor=self.executor(build)), facts)
         load = UPLOAD + self._load_on_board(build, importer) if build.board else self._load(build, facts)
+        load = FILL_MEMORY + load if build.fills_memory else load
         finish = Code() if build.stops_after == "passes" else finishing(build, facts, self._exportable(build))
         building, run = compiler_settings(facts) + self._build(build) + finish, self._run(build, importer)
         convert = needs_of([*build.setup, *build.importer_arguments.values()]) + self._convert(importer)

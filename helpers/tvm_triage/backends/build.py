@@ -39,6 +39,8 @@ class Build:
     """The name of one of Relax's pipelines."""
     board: Board | None = None
     """Where to run. None is this machine."""
+    fills_memory: bool = False
+    """A diagnosis sets this if a result depends on memory that was never written. It is then wrong in every run."""
 
     # The rest comes only from a script. Its values are plain ones, or Expressions.
     setup: tuple[Expression, ...] = ()

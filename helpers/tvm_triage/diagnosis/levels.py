@@ -6,7 +6,7 @@ from tvm_triage.diagnosis.analyse import find_cause, has_passes
 from tvm_triage.diagnosis.state import DiagnosisState, FailureSearch
 from tvm_triage.search.levels import Ladder, compare_levels
 from tvm_triage.search.oracle import Failing
-from tvm_triage.worker.level_messages import FOLDING
+from tvm_triage.worker.level_messages import FOLDING, UNWRITTEN
 
 
 def has_levels(state: DiagnosisState, search: FailureSearch) -> bool:
@@ -24,6 +24,8 @@ def look_at_levels(state: DiagnosisState, search: FailureSearch) -> None:
         is_undefined = ladder and ladder.first_bad.state == "invalid" and finding.stage in ("run", "numerics")
         if ladder and is_undefined and finding.first_bad_pass and not ladder.may_have_begun_by(finding.first_bad_pass):
             finding.passes = None  # A later pass only changes what happens to be in memory.
+        if ladder and is_undefined and ladder.first_bad.fault == UNWRITTEN:
+            search.oracle.try_build(replace(search.oracle.best.case.build, fills_memory=True), keep=True)
 
 
 def _ladder(state: DiagnosisState, failing: Failing, search: FailureSearch) -> Ladder | None:

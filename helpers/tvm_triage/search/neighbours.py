@@ -75,9 +75,10 @@ class NeighbourSearch:
         self._try(list(islice(self._next_of(likely), MOST_ALONE)))
         self._try_together([a for a in self._aspects if a.odds != Odds.REMOTE and not self._results(a)])
         # Where does the failure end? TVM's message may also name an aspect whose first variant still fails.
-        for _ in range(MOST_VARIANTS - 1):
+        for turn in range(1, MOST_VARIANTS + 1):
             named = [aspect for aspect in likely if self._is_named(aspect) and not self._passing(aspect)]
-            self._try(list(islice(self._next_of([*named[:1], *self._needed()[:1]]), self._left)))
+            needed = self._needed()[:1] if turn < MOST_VARIANTS else []
+            self._try(list(islice(self._next_of([*named[:1], *needed]), self._left)))
         if not self._needed():
             self._try_the_rest(likely)
         # A neighbour is written anew. If none fails, that alone may have removed the failure.
@@ -235,16 +236,17 @@ class NeighbourSearch:
     def _trigger(self) -> Trigger:
         needed = self._needed()
         rest = [self._condition(aspect) for aspect in self._aspects if not self._passing(aspect)]
-        cleared = tuple(row for row in rest if row.fails[1:])
+        cleared = tuple(row for row in rest if row.fails[1:] and not row.fails_otherwise)
         conditions = [*self._empty_result(), *map(self._condition, needed)] or [*self._joint_or_never(cleared)]
-        return Trigger(tuple(conditions), cleared, tuple(r for r in rest if r.fails_otherwise and not r.fails[1:]))
+        return Trigger(tuple(conditions), cleared, tuple(row for row in rest if row.fails_otherwise))
 
     def _condition(self, aspect: Aspect[Any]) -> Condition:
         same, passed, other = (self._results(aspect, result) for result in ("same", "passed", "other"))
         alone = [phrase for phrase in same if not phrase.endswith(TOGETHER)]
         text = self._sentence([aspect.phrase, *(alone if passed else same)], passed)
-        if not same and not passed:  # That tells something only about an unusual thing.
-            text = f"{text} It fails in another way {_phrases(other)}." if other and aspect.odds == Odds.UNUSUAL else ""
+        if not passed and (other or not same):  # That tells something only about an unusual thing, or a named one.
+            is_telling = other and (aspect.odds == Odds.UNUSUAL or self._is_named(aspect))
+            text = f"{text} It fails in another way {_phrases(other)}." if is_telling else ""
         return Condition(aspect.name, text, (aspect.phrase, *same), tuple(passed), tuple(other))
 
     def _empty_result(self) -> Iterator[Condition]:

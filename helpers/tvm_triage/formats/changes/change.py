@@ -95,6 +95,8 @@ class Sketch:
     """The changed ones, by node and name. None leaves one out."""
     left_out: tuple[str, ...] = ()
     """Optional inputs and outputs."""
+    added: Mapping[tuple[str, int], "Callable[[Sketch], Value]"] = field(default_factory=dict)
+    """Optional inputs, by node and position. Each value follows the other changes, such as that of a dtype."""
     opset: int | None = None
 
     @property

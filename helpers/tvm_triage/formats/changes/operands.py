@@ -14,7 +14,7 @@ from tvm_triage.wording import listed
 from tvm_triage.worker.arrays import Value
 
 OTHER_DTYPES = {
-    "float32": ("float64", "int32", "float16"),
+    "float32": ("float64", "int32", "float16", "int64"),
     "float64": ("float32", "float16"),
     "int64": ("int32", "float32"),
     "int32": ("int64", "float32"),

@@ -77,7 +77,7 @@ class _Nodes:
 
     def aspects(self) -> list[Aspect[Sketch]]:
         found = [attribute for node in self._nodes for attribute in self._attributes(node)]
-        optional = [aspect for node in self._nodes for aspect in self._optional(node)]
+        optional = [aspect for node in self._nodes for aspect in (*self._optional(node), *self._absent(node))]
         return aspects_of(self.sketch, found, self._are_several, [*optional, *self._opset()])
 
     def neighbour(self, sketch: Sketch) -> OnnxModel:
@@ -134,6 +134,11 @@ class _Nodes:
                     if name in NAMES_A_DTYPE and value:
                         value = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(value))
                     node.attribute.extend([] if value is None else [onnx.helper.make_attribute(name, value)])
+        for (owner, position), value_in in sketch.added.items():
+            node = next(node for graph in all_graphs(proto.graph) for node in graph.node if node.name == owner)
+            node.input.extend([""] * (position + 1 - len(node.input)))
+            node.input[position] = f"{node.output[0]}_input{position}"
+            proto.graph.initializer.append(self._model.store.tensor(node.input[position], value_in(sketch)))
         order = (value.name for value in proto.graph.input)
         return proto, {name: inputs[name] for name in order if name in inputs}
 
@@ -206,6 +211,18 @@ class _Nodes:
         if extra := {tensor: name for tensor, name in extra.items() if tensor not in (*graph.consumers, first)}:
             yield aspect("output", extra, [list(extra), *([tensor] for tensor in extra if len(extra) > 1)])
 
+    def _absent(self, node: Node) -> Iterator[Aspect[Sketch]]:
+        """Give an optional input that the node lacks. Its shape is a guess, so several are proposed."""
+        formals = getattr(self._schema(node), "inputs", ())
+        given = {formal.type_str: t for formal, t in zip(formals, node.inputs, strict=False) if t in self.sketch.data}
+        for position, formal in enumerate(formals):
+            is_absent = formal.option == OPTIONAL and not any(node.inputs[position : position + 1])
+            if is_absent and (like := given.get(formal.type_str)):
+                adding = (partial(_adding, (node.name, position), like, rank) for rank in (None, 1, 0))
+                label = f"the optional input {formal.name}" + f" of {node.op}" * self._are_several
+                variants = [Variant(f"with {formal.name}", add) for add in adding]
+                yield Aspect(label, f"without {label}", variants, is_setting=True)
+
     def _opset(self) -> Iterator[Aspect[Sketch]]:
         """Propose the common opsets in which an operator has another definition, the newer ones first."""
 
@@ -245,6 +262,16 @@ def _value(attribute: onnx.AttributeProto) -> Any:
 def _remove(messages: Any, names: Collection[str]) -> None:
     for message in [message for message in messages if message.name in names]:
         messages.remove(message)
+
+
+def _adding(place: tuple[str, int], like: str, rank: int | None, sketch: Sketch) -> Sketch:
+    """The new input has the dtype of the operand `like`, and its first `rank` sizes."""
+
+    def value_in(sketch: Sketch) -> Any:
+        other = sketch.operands[like].value
+        return np.ones(other.shape[:rank], other.dtype)
+
+    return replace(sketch, added={**sketch.added, place: value_in})
 
 
 def _leaving_out(tensors: list[str], sketch: Sketch) -> Sketch:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import importlib
 import inspect
@@ -9,6 +10,7 @@ import re
 import sys
 from typing import Any, Mapping
 
+import numpy as np
 import tvm
 from tvm import relax
 
@@ -22,6 +24,10 @@ from ..tracer import Tracer, printed, shortened
 PASSES = relax.transform
 STORES_TYPES = True
 """Each expression holds its type, so the types are cheap enough to report with every error."""
+METADATA = re.compile(r'metadata = tvm\.ir\.load_json\((""".*?""")\)\n', re.S)
+IN_METADATA = re.compile(r'metadata\["([\w.]+)"\]\[(\d+)\]')
+PLAIN_DTYPE = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)")
+MOST_PLAIN_ELEMENTS = 256
 MADE_BY = "__of__"
 """In a variable's name, this surrounds the name of the framework's node that the importer was converting."""
 LOADED_BY_TORCH_EXPORT = ("torch._dynamo", "torch.export._trace", "torch.export.pt2_archive._package")
@@ -129,9 +135,31 @@ def is_well_formed(mod: Any) -> bool:
     return bool(getattr(relax.analysis, "check_well_formed", relax.analysis.well_formed)(mod))
 
 
+def _with_plain_constants(text: str) -> str:
+    """Write small constants as numbers. People can read those, and no other version of TVM can read the metadata."""
+    if not (metadata := METADATA.match(text)):
+        return text
+    table, code = tvm.ir.load_json(ast.literal_eval(metadata[1])), text[metadata.end() :]
+    uses = list(IN_METADATA.finditer(code))
+    if len({use[0] for use in uses}) < len(uses):  # A pass may treat one shared constant differently from two.
+        return text
+    for use in uses:
+        constant = table[use[1]][int(use[2])]
+        tensor = getattr(constant, "data", None) or getattr(constant, "value", None)
+        if not hasattr(tensor, "numpy") or not PLAIN_DTYPE.fullmatch(str(tensor.dtype)):
+            return text
+        value = tensor.numpy()
+        if not 0 < value.size <= MOST_PLAIN_ELEMENTS or not np.isfinite(value).all():
+            return text
+        numbers = value.astype(str).astype(float) if value.dtype.kind == "f" else value  # The shortest exact digits.
+        code = code.replace(use[0], f'R.const({numbers.tolist()}, "{value.dtype}")')
+    return code
+
+
 def printed_ir(mod: Any, with_weights: bool) -> str:
     """With its weights, the text is for TVM's parser, which must be told to accept what the user's builder did."""
-    text = str(mod.script(show_meta=with_weights))
+    text = _with_plain_constants(str(mod.script(show_meta=True))) if with_weights else str(mod.script())
+    text = text.replace(', out_dtype="void"', "")  # It is the default, and newer versions refuse this spelling.
     if with_weights and not is_well_formed(mod):
         text = text.replace("@I.ir_module\n", f"@I.ir_module({UNCHECKED})\n", 1)
     return text if with_weights else re.sub(rf"^#.*\n?|{MADE_BY}\w*?{MADE_BY}", "", text, flags=re.M).strip()
