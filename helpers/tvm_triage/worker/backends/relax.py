@@ -145,7 +145,7 @@ def _with_plain_constants(text: str) -> str:
         return text
     for use in uses:
         constant = table[use[1]][int(use[2])]
-        tensor = getattr(constant, "data", None) or getattr(constant, "value", None)
+        tensor: Any = getattr(constant, "data", None) or getattr(constant, "value", None)
         if not hasattr(tensor, "numpy") or not PLAIN_DTYPE.fullmatch(str(tensor.dtype)):
             return text
         value = tensor.numpy()
