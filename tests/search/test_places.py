@@ -72,7 +72,10 @@ def test_a_patch_passes_only_if_the_results_are_right(tmp_path):
     silenced = bundle.run_tests(place.patched("return ", "return inputs[0]  # "))
     assert "TVM's result is wrong" in next(iter(silenced.errors.values()))
     cast = "inputs[1] = bb.normalize(relax.op.astype(inputs[1], inputs[0].ty.dtype)); return "
-    assert bundle.run_tests(place.patched("return ", cast)).passed
+    for_floats = bundle.run_tests(place.patched("return ", cast))  # TVM has no power of integers.
+    assert [name for name, error in for_floats.errors.items() if error] == ["test_pow_import_when_x_is_int32"]
+    wide = "relax.op.power(*(relax.op.astype(x, 'float64') for x in inputs))"
+    assert bundle.run_tests(place.patched("return ", f"return {wide}.astype(inputs[0].ty.dtype.dtype)  # ")).passed
 
 
 def test_a_line_belongs_to_its_outermost_function(tmp_path):

@@ -72,8 +72,9 @@ def check_the_result_is_the_same_after_each_pass():
 
 
 def check_an_unknown_call_takes_the_value_of_tvm():
-    text = "def @main(%x: Tensor[(2, 3), float32]) { negative(nn.dilate(add(%x, %x), strides=[1, 2])) }"
-    evaluation = evaluate(text, X, in_float64=True)
+    x = relay.var("x", shape=X.shape)
+    module = tvm.IRModule.from_expr(relay.negative(relay.nn.dilate(x + x, strides=[1, 2])))
+    evaluation = evaluate_module(module, "main", [X], in_float64=True)
     assert evaluation.unchecked == ("nn.dilate",) and not differ(evaluation.result[:, ::2], -2 * X.astype("float64"))
 
 

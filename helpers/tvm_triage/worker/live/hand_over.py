@@ -31,7 +31,7 @@ NO_CALL = "There is no call of an importer, a pass, a build or a run to repeat."
 IN_THE_CELL = "Make it inside the cell."
 USE_PASSES = """\
 import tvm as _tvm
-from tvm_triage_worker.live.values import classes_of, pass_names, target_text as _names
+from tvm_triage_worker.live.values import pass_names as _names
 assert _names(_argument_passes) == {names!r}
 for _step in _argument_passes if isinstance(_argument_passes, (list, tuple)) else [_argument_passes]:
     with _contextlib.suppress(Exception):
