@@ -53,7 +53,8 @@ def test_one_search_finds_the_dtype_in_each_format(model):
 @pytest.mark.tvm
 def test_a_wrong_result_needs_an_attribute_and_its_values():
     model = model_of("g (float[3] x) => (bool[3] y) { y = IsInf <detect_positive = 0> (x) }")
-    _, trigger = searched(model, {"x": np.array([1, np.inf, -np.inf], np.float32)})
+    _, trigger = searched(model, {"x": np.array([np.nan, np.inf, -np.inf], np.float32)})
+    assert "NaN" not in " ".join(trigger.sentences) and "the NaNs" in [row.aspect for row in trigger.does_not_matter]
     assert [condition.text for condition in trigger.conditions] == [
         "IsInf is wrong when the input holds infinities. It is right with finite values.",
         "IsInf is wrong with detect_positive = 0. It is right with detect_positive at its default, 1.",

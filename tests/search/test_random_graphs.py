@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
+from support import model_of
 from tvm_triage.formats.onnx.loading import load_onnx
 from tvm_triage.probe.case import Case
 from tvm_triage.probe.outcome import Outcome
@@ -59,3 +60,17 @@ def test_the_search_returns_the_planted_nodes_and_every_cut_is_valid(size, plant
     oracle = Oracle(probe, whole, Failing(whole.nodes, whole, failure))
     assert set(bisect_operators(oracle).nodes) == planted
     assert len(oracle.steps) <= 2 * planted_count * (math.log2(len(whole.nodes)) + 1)
+
+
+def test_a_node_that_only_adds_an_output_is_not_blamed():
+    nodes = "[other] a = MatMul(x, x) [needed] b = Neg(y) [join] z = Add(a, b)"
+    whole = Case(load_onnx(model_of(f"g (float[2, 2] x, float[2, 2] y) => (float[2, 2] z) {{ {nodes} }}"), None, None))
+    failure = Outcome("pass", "error", signature="planted")
+
+    def probe(case, **_):
+        is_only_output = list(case.model.graph.outputs) == ["b"]
+        return failure if "needed" in case.nodes and not is_only_output else Outcome()
+
+    found = bisect_operators(Oracle(probe, whole, Failing(whole.nodes, whole, failure)), hints=[["other", "needed"]])
+    assert (found.nodes, found.bypassed) == (["needed"], ("other",))
+    assert list(found.case.model.reference().outputs) == ["x", "b"]

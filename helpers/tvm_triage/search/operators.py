@@ -27,6 +27,7 @@ def bisect_operators(oracle: Oracle, hints: Iterable[list[str]] | None = None) -
         minimise(oracle.best.nodes, oracle.first_failing)
         oracle.pin_shapes()
     _bypass_carriers(oracle)
+    _bypass_bystanders(oracle)
     return oracle.best
 
 
@@ -41,6 +42,20 @@ def _bypass_carriers(oracle: Oracle) -> None:
         source = None if name in faulty else _carried_input(best.case.model, name)
         if source and (editor := best.case.model.editor):
             oracle.keep_bypassed(name, editor.bypassed(name, source))
+
+
+def _bypass_bystanders(oracle: Oracle) -> None:
+    """TVM builds a model with one output differently. So a node may be needed only because it adds an output."""
+    for name in oracle.best.nodes if oracle.failure.symptom in ("error", "crash") else ():
+        model = oracle.best.case.model
+        graph = model.graph
+        if not model.editor or len(oracle.best.nodes) < 2:
+            return
+        node = graph.node(name)
+        given = [tensor for tensor in node.inputs if tensor in model.inputs and tensor not in graph.outputs]
+        is_apart = not any(tensor in graph.producer for tensor in node.inputs) and not (node.parent or node.results)
+        if given and is_apart and len(node.outputs) == 1 and not graph.consumers.get(node.outputs[0]):
+            oracle.keep_bypassed(name, model.editor.bypassed(name, given[0]))
 
 
 def _carried_input(model: Model, name: str) -> str | None:

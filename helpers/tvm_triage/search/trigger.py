@@ -3,9 +3,12 @@
 import re
 from dataclasses import dataclass
 
+from tvm_triage.formats.changes.operands import VALUE_KINDS
 from tvm_triage.wording import listed
 
 MOST_SENTENCES = 4
+SOME_VALUES = "some values"
+"""A sentence that names NaNs or zeros makes the reader suspect them. Only the table says which values do not matter."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Trigger:
     def sentences(self) -> list[str]:
         shown = [row for row in self.conditions or self.undecided if row.text][:MOST_SENTENCES]
         may_matter = {row.aspect for row in self.conditions + self.undecided}
-        kinds = set(map(_kind, may_matter))
+        kinds = set(map(_kind, may_matter)) - {SOME_VALUES}
         cleared = (row.aspect for row in self.does_not_matter if row.aspect not in may_matter)
         others = dict.fromkeys(aspect if _kind(aspect) in kinds else _kind(aspect) for aspect in cleared)
         rest = [f"The failure stays when we change {listed(others, most=8)}."] if others else []
@@ -53,4 +56,5 @@ class Trigger:
 
 def _kind(aspect: str) -> str:
     """Return "the dtype" for "the dtype of indices"."""
-    return re.split(" (?:of|in|above) ", aspect)[0]
+    kind = re.split(" (?:of|in|above) ", aspect)[0]
+    return SOME_VALUES if any(kind == values.aspect for values in VALUE_KINDS) else kind

@@ -33,6 +33,8 @@ def _nodes(evidence: Evidence) -> str:
     if not finding.bisected:
         return f"The search has only narrowed it down to {counted(len(nodes), 'node')}."
     occurs = f"{NOUNS[finding.symptom]} also occurs with {listed(graph.label(node.name) for node in nodes)}"
+    if evidence.bypassed and set(evidence.reduced.model.inputs) & set(evidence.reduced.model.graph.outputs):
+        return f"{occurs}, but only if the model has a further output. So the reduced model also returns an input."
     if len(nodes) == 1:
         inputs = [str(graph.tensor(tensor)) for tensor in nodes[0].inputs if tensor]
         sentence = f" Its {'inputs are' if len(inputs) > 1 else 'input is'} {listed(inputs)}." if inputs else ""

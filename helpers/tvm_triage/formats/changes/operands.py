@@ -32,6 +32,10 @@ class ValueKind(NamedTuple):
     other: str
     odds: Odds = Odds.UNUSUAL
 
+    @property
+    def aspect(self) -> str:
+        return f"the {self.name.partition(' such')[0]}"
+
 
 VALUE_KINDS = (
     ValueKind("NaNs", np.isnan, np.ones_like, "with 1 in place of each NaN"),
@@ -154,9 +158,7 @@ def values(sketch: Sketch) -> Iterator[Aspect[Sketch]]:
             variant = Variant(
                 kind.other, with_values(holders, partial(_without, kind)), "always" if is_read else "values"
             )
-            name = f"the {kind.name.partition(' such')[0]}" + f" in {next(iter(holders.values())).role}" * (
-                not is_float
-            )
+            name = kind.aspect if is_float else f"{kind.aspect} in {next(iter(holders.values())).role}"
             odds = Odds.UNUSUAL if not is_float and kind.name == "negative values" else kind.odds
             yield Aspect(name, f"when {roles(holders.values(), 'holds', 'hold')} {kind.name}", [variant], odds)
 
