@@ -141,6 +141,7 @@ def test_relays_old_python_needs_none_of_our_dependencies(pytestconfig, tmp_path
         finding = only(old.triage())
         assert (finding["culprits"], finding["script_line"]) == (truth(case)["culprits"], 2)
         assert "opt level 1" in old.passes("report") and "<img" in old.html
+        assert "with --out DIR to save" in old.fails("report.save('bug')")
         old.passes("import importlib.util, sys, numpy")
         seen = "[sys.version[:4], numpy.__version__[0], onnx.__version__, importlib.util.find_spec('onnxruntime')]"
         assert old.value(seen) == ["3.10", "1", "1.16.2", None]

@@ -22,6 +22,10 @@ ASK = "import pathlib, sys; from tvm_triage.cli.connect import answer; answer(pa
 PROGRESS = re.compile(r"\(probes: [^()]*\)$")
 """Such a line gives way to the next one."""
 ONLY_THE_KERNELS = ("PYTHONPATH", "PYTHONHOME", "MPLBACKEND")
+ONLY_A_PICTURE = (
+    "In this kernel's Python, a report has no {}. Run %triage again: with --out DIR to save a bug report, with "
+    "--repair DIR to get the model running, or without --quick to take all steps."
+)
 
 
 class Report:
@@ -33,6 +37,10 @@ class Report:
 
     def to_json(self) -> dict[str, Any]:
         return self._data
+
+    def __getattr__(self, name: str) -> Any:
+        """The picture names methods of a whole report, such as save()."""
+        raise AttributeError(ONLY_A_PICTURE.format(name))
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return self._shown
