@@ -31,6 +31,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def kernel(folder):
     with started(own_spec(), folder) as running:
+        assert "not found" in running.run("%triage")
         running.passes("%load_ext tvm_triage")
         assert "There is no error" in running.run("%triage")
         running.fails("1 / 0")
@@ -65,6 +66,13 @@ mod = from_onnx(half("Neg"))
     build = kernel.passes("b = report.diagnosis.build; print(b.opt_level, b.disabled_passes, b.script_passes)")
     assert build.startswith("1 ('DeadCodeElimination',)") and "FuseOps(fuse_opt_level=1)" in build
     assert (folder / "calls.txt").read_text() == "once" and kernel.value("mod.script() == before")
+
+
+def test_a_mistyped_magic_does_not_lose_the_error(kernel):
+    kernel.fails("lib = tvm.compile(from_onnx(half('Atan')), 'llvm')")
+    assert "unrecognized arguments: --quik" in kernel.run("%triage --quik")
+    assert "not found" in kernel.run("%traige")
+    assert only(kernel.triage())["culprits"] == ["the_Atan"]
 
 
 def test_a_kept_error_has_its_own_model_and_not_a_later_one_with_the_same_words(kernel):
@@ -141,7 +149,8 @@ def test_relays_old_python_needs_none_of_our_dependencies(pytestconfig, tmp_path
         finding = only(old.triage())
         assert (finding["culprits"], finding["script_line"]) == (truth(case)["culprits"], 2)
         assert "opt level 1" in old.passes("report") and "<img" in old.html
-        assert "with --out DIR to save" in old.fails("report.save('bug')")
+        assert "with --out DIR to save" in old.run("report.save('bug')")
+        assert "bug" in old.passes("%triage --quick --out bug") and (tmp_path / "bug" / "issue.md").exists()
         old.passes("import importlib.util, sys, numpy")
         seen = "[sys.version[:4], numpy.__version__[0], onnx.__version__, importlib.util.find_spec('onnxruntime')]"
         assert old.value(seen) == ["3.10", "1", "1.16.2", None]

@@ -11,6 +11,7 @@ from IPython.core.magic import no_var_expand
 from tvm_triage.api.notebook import diagnose_cell, diagnose_error
 from tvm_triage.cli.options import add_build_options, add_value_options, options_in
 from tvm_triage.errors import InputError
+from tvm_triage.worker.live.hand_over import keep_last_error
 
 if TYPE_CHECKING:
     from tvm_triage.api.report import Report
@@ -37,12 +38,13 @@ def register(shell: Any) -> None:
 
         try:
             name, report = run_magic(line, cell is not None, diagnose)
-        except InputError as error:  # IPython does not keep a UsageError as the last error.
+        except InputError as error:
             raise UsageError(str(error)) from None
         if name:
             shell.user_ns[name] = report
         return report
 
+    keep_last_error(shell)
     shell.register_magic_function(triage, "line_cell")
 
 

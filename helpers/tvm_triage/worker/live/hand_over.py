@@ -44,9 +44,27 @@ _tvm.transform.Sequential([])(_argument_model.mod)"""
 
 def last_error() -> BaseException:
     error: BaseException | None = getattr(sys, "last_value", None)
-    if error is None:
+    if error is None or _is_usage_error(error):
         raise CannotHandOver(NO_ERROR)
     return error
+
+
+def keep_last_error(shell: Any) -> None:
+    """A mistyped magic raises a UsageError. Do not let it replace the error that the user wants to diagnose."""
+    kept: dict[str, Any] = {}
+
+    def after_cell(_: Any = None) -> None:
+        if _is_usage_error(getattr(sys, "last_value", None)):
+            vars(sys).update(kept)
+        else:
+            kept.update({name: value for name, value in vars(sys).items() if name.startswith("last_")})
+
+    after_cell()
+    shell.events.register("post_run_cell", after_cell)
+
+
+def _is_usage_error(error: BaseException | None) -> bool:
+    return ("IPython", "UsageError") in classes_of(error)
 
 
 def hand_over_error(error: BaseException, folder: Path) -> LiveError:

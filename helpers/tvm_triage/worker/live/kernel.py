@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ..protocol import encode
-from .hand_over import hand_over_cell, hand_over_error, last_error
+from .hand_over import hand_over_cell, hand_over_error, keep_last_error, last_error
 from .messages import ANSWER, QUESTION, CannotHandOver, Question
 
 ASK = "import pathlib, sys; from tvm_triage.cli.connect import answer; answer(pathlib.Path(sys.argv[1]))"
@@ -23,8 +23,8 @@ PROGRESS = re.compile(r"\(probes: [^()]*\)$")
 """Such a line gives way to the next one."""
 ONLY_THE_KERNELS = ("PYTHONPATH", "PYTHONHOME", "MPLBACKEND")
 ONLY_A_PICTURE = (
-    "In this kernel's Python, a report has no {}. Run %triage again: with --out DIR to save a bug report, with "
-    "--repair DIR to get the model running, or without --quick to take all steps."
+    "In this kernel's Python, a report is only a picture. Run %triage again: with --out DIR to save a bug report, "
+    "with --repair DIR to get the model running, or without --quick to take all steps."
 )
 
 
@@ -38,9 +38,11 @@ class Report:
     def to_json(self) -> dict[str, Any]:
         return self._data
 
-    def __getattr__(self, name: str) -> Any:
-        """The picture names methods of a whole report, such as save()."""
-        raise AttributeError(ONLY_A_PICTURE.format(name))
+    def save(self, *_: Any, **__: Any) -> None:
+        """The picture names these methods. A UsageError leaves TVM's error as the last one."""
+        raise sys.modules["IPython.core.error"].UsageError(ONLY_A_PICTURE)
+
+    save_remedy = repair = go_on = save
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return self._shown
@@ -61,6 +63,7 @@ def register(shell: Any, own_python: str) -> None:
             shell.user_ns[answer["name"]] = report
         return report
 
+    keep_last_error(shell)
     shell.register_magic_function(sys.modules["IPython.core.magic"].no_var_expand(triage), "line_cell")
 
 
