@@ -73,7 +73,7 @@ def test_a_loaded_report_shows_its_nodes_and_remedies(name):
 @pytest.mark.parametrize("name", ["error", "wrong-result.zip"])
 def test_every_tab_of_a_loaded_report_opens(name):
     explorer = tt.load(RELEASED / name).explore()
-    assert set(explorer.tabs.titles) >= {"Graph", "Netron", "Passes", "Numerics", "Log", "Remedies"}
+    assert list(explorer.tabs.titles) == ["Graph", "Netron", "Passes", "Numerics", "Source", "Log", "Remedies"]
     for index, tab in enumerate(explorer.tabs.children):
         explorer.tabs.selected_index = index
         assert tab.children
