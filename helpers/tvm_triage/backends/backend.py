@@ -59,8 +59,6 @@ class Backend(ABC):
     """The function that builds in every version of TVM, if the usual one is newer."""
     has_passes = True
     """Whether we can see and change how it builds."""
-    subject = "TVM"
-    """What a sentence calls the compiler that fails."""
     type_checker: str | None = None
     """The pass that may give other words to the same fault in a smaller model."""
 

@@ -8,7 +8,7 @@ from tvm_triage.worker.target_messages import TargetFacts
 
 
 class CheckCommand(Backend):
-    name, title, subject, executors = "command", "the check command", "The command", ()
+    name, title, executors = "command", "the check command", ()
     is_current, uses_opt_level, has_passes = True, False, False
 
     def recipe(self, build: Build, importer: Importer, facts: TargetFacts = PLAIN_LLVM) -> Recipe:

@@ -18,12 +18,13 @@ from tvm_triage.export.script import (
     Script,
     assembled,
     heading,
+    paragraphs,
     sections_up_to,
     watchdog,
 )
 from tvm_triage.formats.model import Reader
 from tvm_triage.probe.case import Case
-from tvm_triage.probe.compare import COARSE_FLOATS, is_float
+from tvm_triage.probe.compare import is_float, least_exact
 from tvm_triage.probe.judge import leaves, random_nodes
 from tvm_triage.probe.outcome import Outcome
 from tvm_triage.probe.prober import furthest_step
@@ -111,7 +112,8 @@ def _test(name: str, failing: Failing, reader: Reader, prefix: str) -> _Test:
     """`prefix` keeps the files of one test apart from those of the others."""
     case, last_step = failing.case, furthest_step(failing.case)
     inputs, expected = ArrayFile(prefix + INPUTS), ArrayFile(prefix + EXPECTED)
-    files = {prefix + file: case.model.bundle_files()[file] for file in reader.files}
+    model_files = case.model.bundle_files() if reader.files else {}
+    files = {prefix + file: model_files[file] for file in reader.files}
     lines = reader.code.lines
     for file in reader.files:
         lines = tuple(re.sub(rf"""(?<=["']){re.escape(file)}(?=["'])""", prefix + file, line) for line in lines)
@@ -124,7 +126,7 @@ def _test(name: str, failing: Failing, reader: Reader, prefix: str) -> _Test:
     for arrays in (inputs, expected):
         files |= arrays.files() if arrays.is_read else {}
     files |= {} if case.build.prepare is None else {PREPARE: case.build.prepare.encode()}
-    text = "\n\n".join("\n".join(section.lines) for section in sections if section.lines)
+    text = "\n\n".join(paragraphs(sections))
     return _Test(name, Code(sum(sections, Code()).imports, (text,)), files, len(checks) + bool(checks))
 
 
@@ -154,8 +156,7 @@ def _tolerance(case: Case, failure: Outcome, name: str, expected: Value) -> tupl
     """Take the diagnosis's own tolerance. Without one, allow for the least exact float type in the model."""
     if wrong := next((d for d in failure.judgement.wrong if d.tensor == name and d.kind == "values"), None):
         return wrong.rtol, wrong.atol
-    coarse = COARSE_FLOATS.keys() & {tensor.dtype for tensor in case.model.graph.tensors.values()}
-    dtype = max(coarse, key=COARSE_FLOATS.__getitem__, default="") if is_float(expected) else ""
+    dtype = least_exact(tensor.dtype for tensor in case.model.graph.tensors.values()) if is_float(expected) else ""
     return case.tolerance.for_values(expected, dtype)
 
 

@@ -65,7 +65,11 @@ def assembled(comments: list[str], sections: list[Code]) -> str:
     # A framework must be imported before TVM, and its import comes first in the sections.
     imports = sorted(sum(sections, Code()).imports, key=lambda line: ("tvm" in line, line.startswith("from ")))
     head = "\n".join([*comments, *imports])
-    return "\n\n".join([head, *("\n".join(section.lines) for section in sections if section.lines)]) + "\n"
+    return "\n\n".join([head, *paragraphs(sections)]) + "\n"
+
+
+def paragraphs(sections: list[Code]) -> list[str]:
+    return ["\n".join(section.lines) for section in sections if section.lines]
 
 
 def heading(failure: Outcome, toolchain: ToolchainInfo) -> list[str]:

@@ -1,6 +1,7 @@
 """Measures how far one value is from another."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -49,6 +50,11 @@ class Tolerance:
         size = max(largest(expected), SMALLEST_NORMAL.get(self.computed_in or dtype, SMALLEST_SIZE))
         # The reference computes more exactly than such a build, so its own rounding says nothing about large sums.
         return rtol, rounded(atol * (size if self.computed_in else min(size, 1)))
+
+
+def least_exact(dtypes: Iterable[str | None]) -> str:
+    """Return the coarsest of these float types, or "" if none is coarser than float32."""
+    return max(COARSE_FLOATS.keys() & dtypes, key=COARSE_FLOATS.__getitem__, default="")
 
 
 def is_float(value: Value) -> bool:

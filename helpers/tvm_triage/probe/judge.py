@@ -7,7 +7,7 @@ import numpy as np
 from tvm_triage.formats.model import has_no_finite_value
 from tvm_triage.probe.cancellation import error_from_cancellation
 from tvm_triage.probe.case import Case
-from tvm_triage.probe.compare import COARSE_FLOATS, Difference, compare, is_float
+from tvm_triage.probe.compare import Difference, compare, is_float, least_exact
 from tvm_triage.worker.arrays import Value
 
 NOISE_MARGIN = 4
@@ -93,7 +93,7 @@ def _difference(case: Case, tensor: str, expected: Value, actual: Value, alone: 
     upstream = list(graph.ancestors([graph.producer[tensor].name]))
     # A float32 that was cast up from a float16 is no more exact than that was.
     used = {graph.tensor(output).dtype for name in upstream for output in graph.node(name).outputs}
-    dtype = max([expected.dtype.name, *(COARSE_FLOATS.keys() & used)], key=lambda name: COARSE_FLOATS.get(name, 0))
+    dtype = least_exact([expected.dtype.name, *used]) or expected.dtype.name
     (rtol, atol), (_, widest) = tolerance.for_values(expected, dtype), tolerance.for_dtype(dtype)
     difference = compare(tensor, expected, actual, rtol, atol)
     if not difference.kind or compare(tensor, expected, actual, rtol, widest).kind:

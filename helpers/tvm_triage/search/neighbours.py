@@ -113,15 +113,8 @@ class NeighbourSearch:
         ]
         for neighbour in other._next_of(alone):
             result, outcome = other._judged(neighbour.case)
-            found, second = (
-                Failing(neighbour.case.nodes, neighbour.case, outcome),
-                neighbour.case.model.second_reference,
-            )
-            if result == "same" and outcome.symptom == "mismatch" and second:
-                result = (
-                    "same" if ask_second_reference(found, second).agrees_with in ("reference", "no result") else "other"
-                )
-            if result == "same":
+            found = Failing(neighbour.case.nodes, neighbour.case, outcome)
+            if result == "same" and not _is_disputed(found):
                 yield neighbour.changes[0][1].phrase, found
 
     def _try_the_rest(self, likely: list[Aspect[Any]]) -> None:
@@ -302,6 +295,14 @@ def _is_same_failure(outcome: Outcome, failure: Outcome) -> bool:
     return verdict_on(outcome, failure) == "same" or DTYPE.sub("", outcome.signature) == DTYPE.sub(
         "", failure.signature
     )
+
+
+def _is_disputed(failing: Failing) -> bool:
+    """Return True if a second reference does not side with the first about a wrong result."""
+    second = failing.case.model.second_reference
+    if failing.outcome.symptom != "mismatch" or not second:
+        return False
+    return ask_second_reference(failing, second).agrees_with not in ("reference", "no result")
 
 
 def _is_empty(case: Case) -> bool:

@@ -1,6 +1,5 @@
-"""Every message that passes between tvm-triage and a worker. Both sides import this file.
-Those of a script's job are in capture/messages.py, those about devices in target_messages.py, those about TIR in
-kernel_messages.py, and those about the levels of a build in level_messages.py.
+"""The messages that pass between tvm-triage and a worker. Both sides import this file.
+Those of one subject, such as scripts, devices or TIR, have their own files, which OTHER_MESSAGES lists.
 
 A job is one message in the job's folder. The worker answers with events, which it appends to a file one by one.
 Arrays travel beside them, in the files INPUTS and OUTPUTS.

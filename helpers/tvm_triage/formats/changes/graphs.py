@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from tvm_triage.formats.changes import operands, settings, shapes
 from tvm_triage.formats.changes.change import Aspect, Sketch
-from tvm_triage.formats.graph import Graph, Node
+from tvm_triage.formats.graph import UNKNOWN, Graph, Node
 
 
 def aspects_of(
@@ -30,8 +30,8 @@ def aspects_of(
 def symbols_of(graph: Graph, tensor: str, rank: int) -> dict[int, str]:
     """Sizes without a name get one each, which starts with a question mark."""
     shape = graph.tensor(tensor).shape
-    dims = zip(range(-rank, 0), ("?",) * rank if shape is None else shape, strict=False)
-    return {axis: f"?{tensor}{axis}" if dim == "?" else dim for axis, dim in dims if isinstance(dim, str)}
+    dims = zip(range(-rank, 0), (UNKNOWN,) * rank if shape is None else shape, strict=False)
+    return {axis: f"{UNKNOWN}{tensor}{axis}" if dim == UNKNOWN else dim for axis, dim in dims if isinstance(dim, str)}
 
 
 def role_of(node: Node, position: int, has_several_nodes: bool, name: str = "") -> str:

@@ -50,7 +50,7 @@ class Attribute:
 def attributes(found: Sequence[Attribute], has_several_nodes: bool) -> Iterator[Aspect[Sketch]]:
     for first, second in combinations(found, 2):
         if (first.op, first.name) == (second.op, second.name) and first.value != second.value:
-            variant = Variant("when they are equal", partial(_setting, second, first.value))
+            variant = Variant("when they are equal", partial(_setting, [second], first.value))
             phrase = f"when two {first.op} nodes differ in {first.name}"
             yield Aspect(f"{first.name} of one {first.op}", phrase, [variant], Odds.UNUSUAL)
     for attribute in found:
@@ -64,8 +64,7 @@ def _attribute(twins: list[Attribute], label: str) -> Aspect[Sketch]:
     name, value = attribute.name, attribute.value
 
     def variant(phrase: str, new: Any, fix: str = "") -> Variant[Sketch]:
-        changed = {(twin.node, name): new for twin in twins}
-        return Variant(phrase, lambda sketch: replace(sketch, attributes={**sketch.attributes, **changed}), fix=fix)
+        return Variant(phrase, partial(_setting, twins, new), fix=fix)
 
     def phrase(shown: Any) -> str:
         return f"with {label} = {_text(shown)}" if attribute.may_be_quoted else f"when {label} has another value"
@@ -169,8 +168,9 @@ def _from_the_front(name: str, value: Any, rank: int) -> Any:
     return np.where(np.less(value, 0), np.add(value, rank), value).tolist()
 
 
-def _setting(attribute: Attribute, value: Any, sketch: Sketch) -> Sketch:
-    return replace(sketch, attributes={**sketch.attributes, (attribute.node, attribute.name): value})
+def _setting(chosen: Sequence[Attribute], value: Any, sketch: Sketch) -> Sketch:
+    changed = {(attribute.node, attribute.name): value for attribute in chosen}
+    return replace(sketch, attributes={**sketch.attributes, **changed})
 
 
 def _filled(new: Any, old: Value) -> Value:

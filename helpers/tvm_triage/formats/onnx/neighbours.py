@@ -174,7 +174,8 @@ class _Nodes:
             return
         given = {attribute.name: attribute for attribute in self._protos[node.name].attribute}
         quotable = self._source.anonymiser.setting_attributes.get(node.name, ())
-        rank = np.ndim(self._source.value_or_none(node.inputs[0])) if self._has_tensor_first(node) else 0
+        first = self._source.value_or_none(node.inputs[0]) if node.inputs else None
+        rank = first.ndim if isinstance(first, np.ndarray) else 0
         rank += np.size(self._axes(node)) if node.op == "Unsqueeze" else 0
         for name, declared in sorted(schema.attributes.items()):
             default = _value(declared.default_value)
@@ -182,9 +183,6 @@ class _Nodes:
                 is_quotable = name in quotable or name not in given
                 optional = not declared.required
                 yield Attribute(node.name, node.op, name, value, rank, default, optional, name in given, is_quotable)
-
-    def _has_tensor_first(self, node: Node) -> bool:
-        return bool(node.inputs) and isinstance(self._source.value_or_none(node.inputs[0]), np.ndarray)
 
     def _axes(self, node: Node) -> Any:
         return next((_value(given) for given in self._protos[node.name].attribute if given.name == "axes"), [])
@@ -235,7 +233,7 @@ class _Nodes:
             if definitions(opset) not in seen and all(definitions(opset)):
                 seen.add(definitions(opset))
                 others.append(opset)
-        old, new = (self._schema(self._nodes[0], opset) for opset in (own, *others[:1], own)[:2])
+        old, new = self._schema(self._nodes[0]), self._schema(self._nodes[0], next(iter(others), own))
         inputs = {formal.name for formal in new.inputs} if old and new and not self._are_several else set()
         moved = next((name for name in self._nodes[0].attributes if name in inputs), None)
         variants = [Variant(f"at opset {opset}", partial(replace, opset=opset)) for opset in others]
