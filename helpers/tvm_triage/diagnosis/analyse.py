@@ -111,14 +111,15 @@ def look_at_passes(state: DiagnosisState, search: FailureSearch, is_checked_late
         finding.schedule = replace(finding.schedule, diff=diff_of_last_step(detail.trace))
     if detail.trace and detail.trace.runs and detail.trace.runs[-1].is_schedule_step:  # No pass has begun.
         return
-    finding.function = failing_function(state.probe, replace(best, outcome=detail))
-    if finding.symptom != "hang":
-        finding.passes = bisect_passes(state.probe, best.case, detail)
-        if reduce_in_other_words(search.oracle, finding.passes.cure):
-            look_at_passes(state, search, is_checked_later)
-            return
-        while not is_checked_later and extend_cure(state, search):
-            pass
+    with started_early(lambda: failing_function(state.probe, replace(best, outcome=detail))) as function:
+        if finding.symptom != "hang":
+            finding.passes = bisect_passes(state.probe, best.case, detail)
+        finding.function = function()
+    if finding.passes and reduce_in_other_words(search.oracle, finding.passes.cure):
+        look_at_passes(state, search, is_checked_later)
+        return
+    while not is_checked_later and extend_cure(state, search):
+        pass
 
 
 def has_choices(state: DiagnosisState, search: FailureSearch) -> bool:

@@ -143,7 +143,7 @@ STEPS: tuple[ModelStep | FailureStep | FromHereOn, ...] = (
     FailureStep(analyse.COLD_CHECK, analyse.check_again, analyse.can_check_again),
     ModelStep("reading the log", analyse.keep_log, analyse.has_log, quick=True),
     FromHereOn(_time_limit),
-    ModelStep(FURTHER, locate.locate_further_failures, lambda state: state.unsearched, repeats=True, builds=1),
+    ModelStep(FURTHER, locate.locate_further_failures, lambda state: state.unsearched, repeats=True, builds=2),
     FailureStep("trying remedies for all that was found", remedies.complete_remedies, _has_found_more),
 )
 """What matters most comes first. The first failure goes down this table, and then each further failure does."""

@@ -30,6 +30,8 @@ def hints_for(failure: Outcome, model: Model, nodes: list[str], lost: Sequence[T
     # A converter's or a schedule's function is named after its operator.
     texts = [failure.message, *(frame.partition(" ")[2] for frame in failure.frames[-3:])]
     words = _words(" ".join(failure.function.operators if failure.function else texts))
+    if failure.function and failure.stage != "import":  # During import, it is a constant that was folded earlier.
+        yield [name for name in nodes if any(comes_from(op, graph.node(name).op) for op in failure.function.operators)]
     operators = {graph.node(name).op for name in nodes}
     operators = {op for op in operators if _words(op) & words or any(comes_from(word, op) for word in words)}
     named = [name for name in nodes if graph.node(name).op in operators]
