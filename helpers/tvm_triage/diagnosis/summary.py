@@ -187,7 +187,7 @@ def _finding_fields(finding: Finding) -> list[Field]:
     return [
         Field("stage", f"{finding.stage} ({finding.symptom}{', comes and goes' if finding.flaky else ''})"),
         Field("origin", finding.origin),
-        Field("line", f"{finding.script_line} of the script" if finding.script_line else None),
+        Field("line", f"{finding.script_line} of your code" if finding.script_line else None),
         Field("pass", finding.pass_name),
         Field("nodes" if finding.bisected else "suspects", listed(finding.culprits)),
         Field("at fault", finding.known_start if finding.culprits != [finding.known_start] else None),
